@@ -1,0 +1,1 @@
+sinkd_module(task SOURCES credentials.c task.c USES common)
