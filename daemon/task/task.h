@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* A process or thread, pinned so that its number cannot come to mean another. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cpuset.h"
+
+/* Names one task for the life of the machine. */
+struct task_id {
+	pid_t tid;
+	uint64_t start_ticks; /* clock ticks from boot to its start */
+};
+
+struct task {
+	int pidfd;   /* of the thread where the kernel has such, else of its process */
+	int proc_fd; /* /proc/TID, which goes stale with the task */
+	pid_t pid;
+	struct task_id id;
+};
+
+#define TASK_NONE ((struct task){.pidfd = -1, .proc_fd = -1})
+
+struct task_status {
+	pid_t pid;
+	pid_t parent;
+	uid_t uids[3]; /* real, effective, saved */
+	gid_t gids[3];
+	uint64_t permitted_capabilities;
+	bool dumpable;
+	bool exiting; /* its memory is gone, so that dumpable says nothing */
+	bool in_pid_namespace;
+	struct cpuset affinity;
+};
+
+/* These return -ESRCH for a task that is gone. A pidfd is duplicated; -EBADF if it is none. */
+int task_from_pidfd(int pidfd, struct task *ret);
+int task_from_tid(pid_t tid, struct task *ret);
+int task_read_status(const struct task *task, struct task_status *ret);
+
+/* The CPUs that any thread of the task's process may run on. */
+int task_read_process_affinity(const struct task *task, struct cpuset *ret);
+
+/* The task's process, then that one's parent, and so on. Returns how many were stored. */
+size_t task_read_lineage(const struct task *task, struct task_id *ret, size_t max);
+
+bool task_has_exited(const struct task *task);
+void task_done(struct task *task);
+
+static inline bool task_id_equal(struct task_id a, struct task_id b)
+{
+	return a.tid == b.tid && a.start_ticks == b.start_ticks;
+}
