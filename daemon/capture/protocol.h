@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Between the broker and a capture worker, which always come from the same build.
+ *
+ * The worker appends whole frames to the log, a memfd, and each report says how far it has written.
+ * The broker shows readers nothing beyond that, and only once it has rechecked the target. While a
+ * worker lives it is the log's only writer. It writes every kind of frame but END.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "credentials.h"
+#include "spec.h"
+
+/* The worker starts with these open. */
+enum {
+	CAPTURE_FD_SOCKET = 3, /* SOCK_SEQPACKET, blocking; end of file means exit now */
+	CAPTURE_FD_LOG,
+	CAPTURE_FD_ORDER,  /* a memfd that holds a struct capture_order */
+	CAPTURE_FD_TARGET, /* a pidfd; absent when CPU-wide */
+	CAPTURE_FD_FILTER, /* plus the filter's index, for each one with a file */
+};
+
+struct capture_order {
+	uint64_t size; /* of this structure, to catch an upgrade under a running broker */
+	struct spec spec;
+	uint32_t generation; /* 0 at the first grant */
+	uint64_t log_offset; /* where to append */
+
+	/* After the first grant, also trace the target's descendants that started at or after this time. */
+	uint64_t adopt_since_ticks;
+	bool restricted; /* adopt only what the credentials allow */
+	struct credentials credentials;
+};
+
+/* Shared memory at the start of the log. Frames begin at CAPTURE_LOG_START. */
+struct capture_control {
+	/* Writing past this offset would cost the pacing reader its trace. UINT64_MAX without a reader. */
+	_Atomic uint64_t room_until;
+};
+
+#define CAPTURE_LOG_START (64 * KIB)
+
+/* Each gets one CAPTURE_DONE, in order. START and STOP alternate. */
+enum capture_command {
+	CAPTURE_START,  /* done once tracing is live, or armed for the exec */
+	CAPTURE_STOP,   /* done after the final drain */
+	CAPTURE_FLUSH,  /* done once all that ran so far is in the log; tracing goes on */
+	CAPTURE_FINISH, /* as STOP, if started; then the worker unmaps, closes and exits with 0 */
+};
+
+enum capture_report_kind {
+	CAPTURE_READY,       /* the events are open, mapped and disabled, and a SEGMENT is written */
+	CAPTURE_WROTE,       /* unprompted, after a drain */
+	CAPTURE_DONE,        /* answers the oldest command */
+	CAPTURE_TARGET_GONE, /* no traced task is left; the worker still waits for FINISH */
+	CAPTURE_FAILED,      /* the worker exits; -EBUSY if the kernel has another user in the way */
+};
+
+struct capture_report {
+	enum capture_report_kind kind;
+	uint64_t log_offset;
+	struct failure failure; /* sent only with CAPTURE_FAILED */
+};
+
+#define CAPTURE_REPORT_SHORT offsetof(struct capture_report, failure)

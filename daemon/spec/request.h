@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* What a client asked to capture, not yet validated. Strings and fds are borrowed; NULL or 0 is unset. */
+#pragma once
+
+#include "macro.h"
+
+#define SINKS_NAMED_MAX 256
+#define TERMS_MAX 32
+#define FILTERS_MAX 8
+#define SAMPLES_MAX 3
+
+enum choice {
+	CHOICE_UNSET,
+	CHOICE_NO,
+	CHOICE_YES,
+};
+
+struct request_term {
+	const char *name;
+	uint64_t value;
+};
+
+struct request_filter {
+	const char *kind;
+	uint64_t offset;
+	uint64_t size;
+	int fd; /* -1 for an absolute address */
+};
+
+struct request_sample {
+	const char *name;
+	uint64_t period;
+	uint64_t frequency;
+	enum choice user;
+	enum choice kernel;
+};
+
+struct request {
+	const char *scope;
+	const char *cpus;
+	const char *drain;
+	enum choice inherit;
+	enum choice on_exec;
+	enum choice user;
+	enum choice kernel;
+	uint64_t aux_size;
+	uint64_t flight_size;
+
+	const char *sinks[SINKS_NAMED_MAX];
+	size_t n_sinks;
+	struct request_term terms[TERMS_MAX];
+	size_t n_terms;
+	struct request_filter filters[FILTERS_MAX];
+	size_t n_filters;
+	struct request_sample samples[SAMPLES_MAX];
+	size_t n_samples;
+};

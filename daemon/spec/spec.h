@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/* A validated, comparable request. It is plain data, so that a worker can be given it whole. */
+#pragma once
+
+#include "request.h"
+#include "task.h"
+#include "topology.h"
+
+enum scope {
+	SCOPE_PROCESS,
+	SCOPE_THREAD,
+	SCOPE_CPUS,
+};
+
+enum drain_mode {
+	DRAIN_AUTO,
+	DRAIN_GAPLESS,
+	DRAIN_OFF,
+};
+
+enum filter_kind {
+	FILTER_RANGE,
+	FILTER_START,
+	FILTER_STOP,
+};
+
+struct spec_filter {
+	enum filter_kind kind;
+	uint64_t offset;
+	uint64_t size;
+	bool has_file;
+	uint64_t device; /* the file's identity; its fd travels beside the spec */
+	uint64_t inode;
+};
+
+struct spec_sample {
+	char name[16];
+	uint32_t type; /* as in perf_event_attr */
+	uint64_t config;
+	uint64_t period; /* one of period and frequency is set */
+	uint64_t frequency;
+	bool user;
+	bool kernel;
+};
+
+/* Where one CPU's trace goes. */
+struct spec_route {
+	uint32_t sink_id;
+	uint16_t device; /* the sink's index in the topology */
+	uint16_t kind;   /* enum device_kind */
+	char sink[DEVICE_NAME_MAX];
+};
+
+struct spec {
+	enum scope scope;
+	pid_t pid; /* the target's process; 0 when CPU-wide */
+	struct task_id target;
+	bool inherit;
+	bool on_exec;
+	bool user; /* at least one of user and kernel is set */
+	bool kernel;
+
+	uint32_t pmu_type;
+	uint64_t config[4];  /* attr.config to attr.config3, without the sink's id */
+	uint32_t trcconfigr; /* what that makes the driver program */
+
+	enum drain_mode drain;
+	uint64_t aux_size;  /* per CPU: a power of two, and whole pages */
+	uint64_t data_size; /* likewise, of the ring for side-band records */
+	uint64_t flight_size;
+
+	struct spec_filter filters[FILTERS_MAX]; /* in the request's order */
+	size_t n_filters;
+	struct spec_sample samples[SAMPLES_MAX];
+	size_t n_samples;
+
+	struct cpuset cpus;
+	struct spec_route routes[CPUS_MAX]; /* by CPU number */
+};
+
+/* The target is NULL if the client named none. A failure names the valid choices. */
+int spec_resolve(const struct request *request, const struct task *target, const struct topology *topology,
+		 struct spec *ret, struct failure *failure);
+
+/* The same target, inheritance, options and sinks. */
+bool spec_equal(const struct spec *a, const struct spec *b);
+
+/* It traces or samples the kernel, or is CPU-wide. */
+bool spec_is_system_wide(const struct spec *spec);
+
+/* The locked memory that its rings take. */
+uint64_t spec_ring_bytes(const struct spec *spec, const struct topology *topology);
+
+const char *scope_name(enum scope scope);
+const char *drain_mode_name(enum drain_mode mode);

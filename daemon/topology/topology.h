@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* The CoreSight devices of this machine, from sysfs. */
+#pragma once
+
+#include "cpuset.h"
+#include "failure.h"
+
+#define DEVICES_MAX 4096U
+#define DEVICE_NAME_MAX 32
+#define PATH_DEVICES_MAX 16
+
+struct topology;
+
+enum device_kind {
+	DEVICE_TRACER,
+	DEVICE_FUNNEL,
+	DEVICE_REPLICATOR,
+	DEVICE_ETR,
+	DEVICE_ETF,
+	DEVICE_ETB,
+	DEVICE_TRBE,
+	DEVICE_OTHER,
+};
+
+/* A device keeps its address and its index for as long as the topology lives. */
+struct device {
+	unsigned index;
+	enum device_kind kind;
+	char name[DEVICE_NAME_MAX];
+	bool is_sink;       /* one that perf can use, and that is present now */
+	uint32_t sink_id;   /* for attr.config2 */
+	struct cpuset cpus; /* those that reach it */
+};
+
+struct path {
+	const struct device *devices[PATH_DEVICES_MAX]; /* from the tracer to the sink */
+	size_t length;
+};
+
+struct device_set {
+	uint64_t words[DEVICES_MAX / 64];
+};
+
+/* A machine without CoreSight gives an empty topology, not an error. */
+int topology_new(const char *sysfs_root, struct topology **ret);
+struct topology *topology_free(struct topology *topology);
+
+/* Follows drivers and CPUs that came or went; cheap when none did. 1 if the devices changed. */
+int topology_refresh(struct topology *topology);
+
+const char *topology_sysfs_root(const struct topology *topology);
+unsigned topology_n_devices(const struct topology *topology);
+const struct device *topology_device(const struct topology *topology, unsigned index);
+const struct device *topology_find_sink(const struct topology *topology, const char *name);
+
+/* -ENOENT if the CPU does not reach the sink. */
+int topology_path(const struct topology *topology, unsigned cpu, const struct device *sink, struct path *ret);
+
+/* Whether someone has enabled this sink or tracer through sysfs, as of now. */
+bool topology_enabled_by_sysfs(const struct topology *topology, const struct device *device);
+
+const char *device_kind_name(enum device_kind kind);
+
+void device_set_add(struct device_set *set, unsigned index);
+bool device_set_has(const struct device_set *set, unsigned index);
+bool device_set_overlaps(const struct device_set *a, const struct device_set *b);
