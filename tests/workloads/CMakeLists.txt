@@ -1,0 +1,31 @@
+# Also a project of its own, so that a board without sinkd can have the workloads.
+cmake_minimum_required(VERSION 3.25)
+project(sinkd-workloads C)
+
+# -O1 keeps each call a call and each function apart.
+add_compile_options(-O1 -g -Wall -Wextra -Wconversion -Werror)
+add_compile_definitions(_GNU_SOURCE)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+add_library(workload STATIC workload.c)
+target_include_directories(workload PUBLIC .)
+
+function(add_workload name)
+	add_executable(${name} ${ARGN})
+	target_link_libraries(${name} PRIVATE workload)
+	install(TARGETS ${name} DESTINATION bin)
+endfunction()
+
+foreach(name alpha beta)
+	add_workload(${name} calls.c)
+	target_compile_definitions(${name} PRIVATE NAME=${name})
+endforeach()
+
+add_library(calls SHARED libcalls.c)
+install(TARGETS calls DESTINATION lib)
+add_workload(in-library in-library.c)
+target_link_libraries(in-library PRIVATE calls)
+
+add_workload(in-child in-child.c)
+add_workload(in-kernel in-kernel.c)
+add_workload(in-threads in-threads.c)
