@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# The board's own hardware, checked with stock perf. If these fail, suspect the board before sinkd.
+
+stock_record() { # PERF-RECORD-ARG...
+	perf record -q --no-bpf-event "$@"
+}
+
+scenario etr_keeps_every_call
+etr_keeps_every_call() {
+	stock_record -e cs_etm//u -- taskset -c 1 bash -c 'alpha 10000; in-library 3000; in-child 2000; in-threads 500 700' >tids
+	expect_calls perf.data alpha 10000
+	expect_calls perf.data in_library 3000
+	expect_calls --tid "$(tid_of in_child tids)" perf.data in_child 2000
+	expect_calls --tid "$(tid_of in_thread_0 tids)" perf.data in_thread_0 500
+	expect_calls --tid "$(tid_of in_thread_1 tids)" perf.data in_thread_1 700
+	expect_branches perf.data beta 0
+}
+
+scenario each_etr_serves_its_cpus topology=split
+each_etr_serves_its_cpus() {
+	need_board
+	stock_record -e cs_etm/@tmc_etr1/u --per-thread -- \
+		taskset -c 0 bash -c 'exec taskset -c 3 alpha 10000'
+	expect_calls perf.data alpha 10000
+	stock_record -e cs_etm/@tmc_etr1/u --per-thread -- taskset -c 3 taskset -c 0 beta 10000
+	expect_branches perf.data beta 0
+}
+
+scenario etf_as_sink_and_as_link topology=clusters
+etf_as_sink_and_as_link() {
+	need_board
+	taskset -c 2 perf record -q --no-bpf-event -e cs_etm/@tmc_etf1/u --per-thread -- alpha 10000
+	expect_calls perf.data alpha 10000
+	stock_record -e cs_etm/@tmc_etr0/u -- beta 10000
+	expect_calls perf.data beta 10000
+}
+
+scenario full_etf_keeps_the_newest topology=clusters
+full_etf_keeps_the_newest() {
+	need_board
+	taskset -c 0 chrt -f 1 perf record -q --no-bpf-event -e cs_etm/@tmc_etf0/u --per-thread -- alpha 100000
+	expect_calls perf.data alpha 30000..99999
+}
+
+scenario range_filter
+range_filter() {
+	stock_record -e cs_etm//u --filter "filter call_alpha @ $(command -v alpha)" -- alpha 1000
+	expect_branches perf.data call_alpha 1999..2100 # a call and a loop branch each time, and interrupts
+	on_host perf.data only_branches_in call_alpha
+}
+
+only_branches_in() { # FUNCTION
+	expect_equal "$(tally perf.data | awk '$1 == "branches" { print $3 }' | sort -u)" "$1" "the traced function"
+}
+
+scenario start_stop_filter
+start_stop_filter() {
+	local program
+	program=$(command -v alpha)
+	stock_record -e cs_etm//u --filter "start workload_run_rounds @ $program, stop workload_pass_gate @ $program" \
+		-- alpha --rounds 4 --pause 1000 250
+	expect_calls perf.data alpha 1000
+	expect_branches perf.data 'workload_parse|main|exit' 0
+}
+
+scenario other_bus_and_polkit kernel=6.12
+other_bus_and_polkit() {
+	need_board
+	not busctl introspect org.freedesktop.PolicyKit1 /
+	use_bus broker
+	use_polkit
+	pgrep -x dbus-broker
+	as alice busctl introspect org.freedesktop.PolicyKit1 /org/freedesktop/PolicyKit1/Authority >members
+	expect_match members CheckAuthorization
+}
