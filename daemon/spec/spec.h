@@ -6,6 +6,9 @@
 #include "task.h"
 #include "topology.h"
 
+#define AUX_SIZE_MAX GIB
+#define LOG_SIZE_MAX (64 * GIB) /* a flight recorder's too */
+
 enum scope {
 	SCOPE_PROCESS,
 	SCOPE_THREAD,
@@ -93,3 +96,4 @@ uint64_t spec_ring_bytes(const struct spec *spec, const struct topology *topolog
 
 const char *scope_name(enum scope scope);
 const char *drain_mode_name(enum drain_mode mode);
+const char *filter_kind_name(enum filter_kind kind); /* as the kernel spells it */

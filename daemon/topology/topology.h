@@ -4,6 +4,8 @@
 
 #include "cpuset.h"
 #include "failure.h"
+#include "pmu.h"
+#include "tracer.h"
 
 #define DEVICES_MAX 4096U
 #define DEVICE_NAME_MAX 32
@@ -52,6 +54,18 @@ const char *topology_sysfs_root(const struct topology *topology);
 unsigned topology_n_devices(const struct topology *topology);
 const struct device *topology_device(const struct topology *topology, unsigned index);
 const struct device *topology_find_sink(const struct topology *topology, const char *name);
+
+const struct pmu *topology_pmu(const struct topology *topology);
+const struct cpuset *topology_online_cpus(const struct topology *topology);
+
+/* NULL if the CPU has no tracer that we can use, or has not been online since it got one. */
+const struct tracer_abilities *topology_tracer(const struct topology *topology, unsigned cpu);
+
+/* The kernel's choice: the CPU's TRBE, else the nearest ETR, else the nearest ETF or ETB, else NULL. */
+const struct device *topology_default_sink(const struct topology *topology, unsigned cpu);
+
+/* -ENODEV, with the cause and the fix, unless some CPU reaches some sink. */
+int topology_check(const struct topology *topology, struct failure *failure);
 
 /* -ENOENT if the CPU does not reach the sink. */
 int topology_path(const struct topology *topology, unsigned cpu, const struct device *sink, struct path *ret);

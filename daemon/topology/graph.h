@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Private to this folder: the graph that scan.c builds and topology.c answers from. */
+#pragma once
+
+#include "topology.h"
+
+#define OUTPUTS_MAX 8
+
+struct node {
+	struct device device;
+	struct node *outputs[OUTPUTS_MAX]; /* in port order */
+	size_t n_outputs;
+};
+
+struct cpu_source {
+	struct node *tracer;
+	const struct device *default_sink;
+	bool probed;
+	struct tracer_abilities abilities;
+};
+
+struct topology {
+	char *root;
+	bool scanned;
+	uint64_t fingerprint; /* of the names in sysfs at the last scan */
+	struct pmu pmu;
+	struct cpuset online;
+	struct node **nodes; /* never shrinks: a device that goes merely loses its connections */
+	unsigned n_nodes;
+	struct cpu_source *sources; /* by CPU number, up to the last one with a tracer */
+	unsigned n_sources;
+};
+
+struct node *graph_find(const struct topology *topology, const char *name);

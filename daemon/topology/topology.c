@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: MIT */
+#include "graph.h"
+
+#include "sysfs.h"
+
+int topology_new(const char *sysfs_root, struct topology **ret)
+{
+	struct topology *topology = calloc(1, sizeof(*topology));
+
+	if (!topology)
+		return -ENOMEM;
+	topology->root = strdup(sysfs_root);
+
+	int r = topology->root ? topology_refresh(topology) : -ENOMEM;
+	if (r < 0) {
+		topology_free(topology);
+		return r;
+	}
+	*ret = topology;
+	return 0;
+}
+
+struct topology *topology_free(struct topology *topology)
+{
+	if (!topology)
+		return NULL;
+	for (unsigned i = 0; i < topology->n_nodes; i++)
+		free(topology->nodes[i]);
+	free((void *)topology->nodes);
+	free(topology->sources);
+	free(topology->root);
+	free(topology);
+	return NULL;
+}
+
+const char *topology_sysfs_root(const struct topology *topology)
+{
+	return topology->root;
+}
+
+unsigned topology_n_devices(const struct topology *topology)
+{
+	return topology->n_nodes;
+}
+
+const struct device *topology_device(const struct topology *topology, unsigned index)
+{
+	return index < topology->n_nodes ? &topology->nodes[index]->device : NULL;
+}
+
+struct node *graph_find(const struct topology *topology, const char *name)
+{
+	for (unsigned i = 0; i < topology->n_nodes; i++)
+		if (streq(topology->nodes[i]->device.name, name))
+			return topology->nodes[i];
+	return NULL;
+}
+
+const struct device *topology_find_sink(const struct topology *topology, const char *name)
+{
+	const struct node *node = graph_find(topology, name);
+
+	return node && node->device.is_sink ? &node->device : NULL;
+}
+
+const struct pmu *topology_pmu(const struct topology *topology)
+{
+	return &topology->pmu;
+}
+
+const struct cpuset *topology_online_cpus(const struct topology *topology)
+{
+	return &topology->online;
+}
+
+const struct tracer_abilities *topology_tracer(const struct topology *topology, unsigned cpu)
+{
+	return cpu < topology->n_sources && topology->sources[cpu].probed ? &topology->sources[cpu].abilities
+									  : NULL;
+}
+
+const struct device *topology_default_sink(const struct topology *topology, unsigned cpu)
+{
+	return cpu < topology->n_sources ? topology->sources[cpu].default_sink : NULL;
+}
+
+/* Depth first and in port order, as the kernel builds its paths. */
+int topology_path(const struct topology *topology, unsigned cpu, const struct device *sink, struct path *ret)
+{
+	if (cpu >= topology->n_sources || !cpuset_has(&sink->cpus, cpu))
+		return -ENOENT;
+
+	const struct node *nodes[PATH_DEVICES_MAX] = {topology->sources[cpu].tracer};
+	size_t tried[PATH_DEVICES_MAX] = {0}, length = 1;
+	struct device_set seen = {0};
+
+	while (&nodes[length - 1]->device != sink) {
+		const struct node *last = nodes[length - 1];
+
+		device_set_add(&seen, last->device.index);
+		if (length == PATH_DEVICES_MAX || tried[length - 1] == last->n_outputs) {
+			if (--length == 0)
+				return -ENOENT;
+			continue;
+		}
+		nodes[length] = last->outputs[tried[length - 1]++];
+		if (!device_set_has(&seen, nodes[length]->device.index))
+			tried[length++] = 0;
+	}
+
+	ret->length = length;
+	for (size_t i = 0; i < length; i++)
+		ret->devices[i] = &nodes[i]->device;
+	return 0;
+}
+
+int topology_check(const struct topology *topology, struct failure *failure)
+{
+	bool has_sink = false;
+
+	for (unsigned cpu = 0; cpu < topology->n_sources; cpu++)
+		if (topology->sources[cpu].default_sink)
+			return 0;
+	for (unsigned i = 0; i < topology->n_nodes; i++)
+		has_sink |= topology->nodes[i]->device.is_sink;
+
+	if (!topology->pmu.present)
+		return fail(
+			failure, -ENODEV,
+			"no CoreSight on this machine: the kernel has no cs_etm PMU; on Arm hardware with "
+			"CoreSight, load the drivers (modprobe -a coresight-etm4x coresight-tmc)");
+	if (topology->n_sources == 0)
+		return fail(failure, -ENODEV,
+			    "no CoreSight tracer: load its driver (modprobe coresight-etm4x), and check that "
+			    "the firmware describes the trace hardware");
+	if (!has_sink)
+		return fail(
+			failure, -ENODEV,
+			"no CoreSight sink: load a sink driver (modprobe coresight-tmc, or coresight-trbe, "
+			"which needs kpti=off)");
+	return fail(failure, -ENODEV,
+		    "no CPU reaches a CoreSight sink: load the drivers of the links between them "
+		    "(modprobe -a coresight-funnel coresight-replicator)");
+}
+
+bool topology_enabled_by_sysfs(const struct topology *topology, const struct device *device)
+{
+	uint32_t enabled;
+
+	return sysfs_read_u32(topology->root, &enabled, SYSFS_DEVICES "/%s/%s", device->name,
+			      device->kind == DEVICE_TRACER ? "enable_source" : "enable_sink") == 0 &&
+	       enabled != 0;
+}
+
+const char *device_kind_name(enum device_kind kind)
+{
+	static const char *const names[] = {
+		[DEVICE_TRACER] = "tracer", [DEVICE_FUNNEL] = "funnel", [DEVICE_REPLICATOR] = "replicator",
+		[DEVICE_ETR] = "etr",       [DEVICE_ETF] = "etf",       [DEVICE_ETB] = "etb",
+		[DEVICE_TRBE] = "trbe",     [DEVICE_OTHER] = "other",
+	};
+
+	return names[kind];
+}
+
+void device_set_add(struct device_set *set, unsigned index)
+{
+	set->words[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+bool device_set_has(const struct device_set *set, unsigned index)
+{
+	return (set->words[index / 64] >> index % 64 & 1) != 0;
+}
+
+bool device_set_overlaps(const struct device_set *a, const struct device_set *b)
+{
+	for (size_t i = 0; i < ELEMENTSOF(a->words); i++)
+		if (a->words[i] & b->words[i])
+			return true;
+	return false;
+}
