@@ -7,3 +7,5 @@ add_subdirectory(arbiter)
 add_subdirectory(access)
 add_subdirectory(session)
 add_subdirectory(bus)
+
+sinkd_module(config SOURCES config.c USES arbiter PkgConfig::jansson)

@@ -1,0 +1,1 @@
+sinkd_module(arbiter SOURCES arbiter.c claim.c policy.c quota.c USES spec)

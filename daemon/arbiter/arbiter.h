@@ -4,6 +4,8 @@
 
 #include "claim.h"
 
+#define TICKETS_MAX 4096U
+
 struct arbiter;
 struct ticket;
 struct lease; /* the caller's own object, handed back unread */
@@ -43,7 +45,7 @@ struct arbiter *arbiter_free(struct arbiter *arbiter);
 /*
  * Joins the queue; even a free claim is granted only by arbiter_next_action. Without wait_usec it is
  * -EBUSY if anything is in the way but holders that are closing or will yield. Once admitted, such a
- * request never times out, and nothing overtakes it.
+ * request never times out, and nothing overtakes it. -EDQUOT at TICKETS_MAX.
  */
 int arbiter_submit(struct arbiter *arbiter, const struct ticket_request *request, uint64_t now,
 		   struct ticket **ret, struct lease **ret_blocker);

@@ -1,0 +1,400 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A waiter is granted once it conflicts with no holder and with no waiter ahead of it, so a stream of
+ * small requests cannot starve a large one. Two claims are compared once, when the later one arrives;
+ * after each change, settle() derives everything else from those bits.
+ */
+#include "arbiter.h"
+
+#include <assert.h>
+#include <sys/queue.h>
+
+#include "clock.h"
+#include "names.h"
+
+/* Tickets by slot. Only the arbiter's first n_words are in use. */
+struct ticket_set {
+	uint64_t words[TICKETS_MAX / 64];
+};
+
+enum ticket_state {
+	TICKET_WAITING,
+	TICKET_HOLDING,
+	TICKET_YIELDING,
+};
+
+struct ticket {
+	struct arbiter *arbiter;
+	TAILQ_ENTRY(ticket) link;
+	unsigned slot;
+	uint64_t serial;
+	struct ticket_request request;
+	enum ticket_state state;
+	bool admitted; /* it would not queue and was not refused, so it goes first */
+	bool was_granted;
+	bool closing;
+	uint64_t deadline; /* its own: the time-out before the first grant, the expiry after it */
+
+	/* Derived. */
+	uint64_t contested_since; /* USEC_INFINITY unless another uid waits for it */
+	unsigned position;
+	bool grantable;
+	bool must_yield;
+
+	struct ticket_set conflicts;
+};
+
+struct arbiter {
+	TAILQ_HEAD(, ticket) tickets; /* in the order of service */
+	struct ticket_set slots;
+	size_t n_words;
+	uint64_t next_serial;
+	uint64_t now; /* the latest time that we were told */
+};
+
+static const char *const priorities[] = {
+	[PRIORITY_BACKGROUND] = "background",
+	[PRIORITY_NORMAL] = "normal",
+	[PRIORITY_HIGH] = "high",
+};
+
+static void set_add(struct ticket_set *set, const struct ticket *ticket)
+{
+	set->words[ticket->slot / 64] |= UINT64_C(1) << ticket->slot % 64;
+}
+
+static void set_remove(struct ticket_set *set, const struct ticket *ticket)
+{
+	set->words[ticket->slot / 64] &= ~(UINT64_C(1) << ticket->slot % 64);
+}
+
+static bool conflicts(const struct ticket *a, const struct ticket *b)
+{
+	return (a->conflicts.words[b->slot / 64] >> b->slot % 64 & 1) != 0;
+}
+
+static unsigned count_conflicts(const struct ticket *ticket, const struct ticket_set *set)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < ticket->arbiter->n_words; i++)
+		count += (unsigned)__builtin_popcountll(ticket->conflicts.words[i] & set->words[i]);
+	return count;
+}
+
+static bool is_background(const struct ticket *ticket)
+{
+	return ticket->request.priority == PRIORITY_BACKGROUND;
+}
+
+static bool is_waiter(const struct ticket *ticket)
+{
+	return ticket->state == TICKET_WAITING && !ticket->closing;
+}
+
+static bool goes_before(const struct ticket *a, const struct ticket *b)
+{
+	if (a->admitted != b->admitted)
+		return a->admitted;
+	if (!a->admitted && a->request.priority != b->request.priority)
+		return a->request.priority > b->request.priority;
+	return a->serial < b->serial;
+}
+
+static void enqueue(struct ticket *ticket)
+{
+	struct ticket *other;
+
+	TAILQ_FOREACH(other, &ticket->arbiter->tickets, link)
+		if (goes_before(ticket, other)) {
+			TAILQ_INSERT_BEFORE(other, ticket, link);
+			return;
+		}
+	TAILQ_INSERT_TAIL(&ticket->arbiter->tickets, ticket, link);
+}
+
+/* What the waiter may wait for without bound: a holder if there is one, else the first such waiter. */
+static const struct ticket *find_blocker(const struct ticket *waiter)
+{
+	const struct ticket *other, *first_waiter = NULL;
+
+	TAILQ_FOREACH(other, &waiter->arbiter->tickets, link) {
+		if (!conflicts(waiter, other) || other->closing ||
+		    (is_background(other) && !is_background(waiter)))
+			continue;
+		if (other->state != TICKET_WAITING)
+			return other;
+		if (!first_waiter && goes_before(other, waiter))
+			first_waiter = other;
+	}
+	return first_waiter;
+}
+
+/*
+ * Another uid may also wait through the holder's own waiters. Were that not counted, a user could hold
+ * one sink and queue for two, and so keep the second from everyone for ever.
+ */
+static bool is_contested(const struct ticket *holder)
+{
+	struct ticket_set held_up = {0};
+	const struct ticket *waiter;
+
+	set_add(&held_up, holder);
+	TAILQ_FOREACH(waiter, &holder->arbiter->tickets, link) {
+		if (!is_waiter(waiter) || is_background(waiter) || count_conflicts(waiter, &held_up) == 0)
+			continue;
+		if (waiter->request.uid != holder->request.uid)
+			return true;
+		set_add(&held_up, waiter);
+	}
+	return false;
+}
+
+static void settle_holder(struct ticket *holder, const struct ticket_set *foreground_waiters)
+{
+	bool wanted = count_conflicts(holder, foreground_waiters) > 0;
+
+	holder->must_yield = wanted && is_background(holder);
+	if (!wanted || is_background(holder) || !is_contested(holder))
+		holder->contested_since = USEC_INFINITY;
+	else if (holder->contested_since == USEC_INFINITY)
+		holder->contested_since = holder->arbiter->now;
+}
+
+static void settle(struct arbiter *arbiter)
+{
+	struct ticket_set holders = {0}, ahead = {0}, foreground_waiters = {0};
+	struct ticket *ticket;
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+		if (ticket->state != TICKET_WAITING)
+			set_add(&holders, ticket);
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
+		ticket->position = is_waiter(ticket) ? 1 + count_conflicts(ticket, &ahead) : 0;
+		ticket->grantable = ticket->position == 1 && count_conflicts(ticket, &holders) == 0;
+		if (is_waiter(ticket))
+			set_add(&ahead, ticket);
+		if (is_waiter(ticket) && !is_background(ticket))
+			set_add(&foreground_waiters, ticket);
+	}
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+		if (ticket->state == TICKET_HOLDING && !ticket->closing)
+			settle_holder(ticket, &foreground_waiters);
+}
+
+int arbiter_new(struct arbiter **ret)
+{
+	struct arbiter *arbiter = calloc(1, sizeof(*arbiter));
+
+	if (!arbiter)
+		return -ENOMEM;
+	TAILQ_INIT(&arbiter->tickets);
+	*ret = arbiter;
+	return 0;
+}
+
+struct arbiter *arbiter_free(struct arbiter *arbiter)
+{
+	assert(!arbiter || TAILQ_EMPTY(&arbiter->tickets));
+	free(arbiter);
+	return NULL;
+}
+
+static int find_free_slot(const struct arbiter *arbiter)
+{
+	for (size_t i = 0; i < ELEMENTSOF(arbiter->slots.words); i++)
+		if (arbiter->slots.words[i] != UINT64_MAX)
+			return (int)i * 64 + __builtin_ctzll(~arbiter->slots.words[i]);
+	return -EDQUOT;
+}
+
+static void join(struct arbiter *arbiter, struct ticket *ticket)
+{
+	struct ticket *other;
+
+	TAILQ_FOREACH(other, &arbiter->tickets, link)
+		if (conflicts(ticket, other))
+			set_add(&other->conflicts, ticket);
+	set_add(&arbiter->slots, ticket);
+	arbiter->n_words = MAX(arbiter->n_words, ticket->slot / 64 + 1);
+	enqueue(ticket);
+	settle(arbiter);
+}
+
+int arbiter_submit(struct arbiter *arbiter, const struct ticket_request *request, uint64_t now,
+		   struct ticket **ret, struct lease **ret_blocker)
+{
+	const struct ticket *other;
+
+	int slot = find_free_slot(arbiter);
+	if (slot < 0)
+		return slot;
+	struct ticket *ticket = malloc(sizeof(*ticket));
+	if (!ticket)
+		return -ENOMEM;
+	*ticket = (struct ticket){
+		.arbiter = arbiter,
+		.slot = (unsigned)slot,
+		.serial = arbiter->next_serial++,
+		.request = *request,
+		.deadline = request->wait_usec > 0 ? add_saturating(now, request->wait_usec) : USEC_INFINITY,
+		.contested_since = USEC_INFINITY,
+	};
+	TAILQ_FOREACH(other, &arbiter->tickets, link)
+		if (claim_conflict(request->claim, other->request.claim) != CONFLICT_NONE)
+			set_add(&ticket->conflicts, other);
+
+	const struct ticket *blocker = find_blocker(ticket);
+	if (ret_blocker)
+		*ret_blocker = blocker ? blocker->request.lease : NULL;
+	if (blocker && request->wait_usec == 0) {
+		free(ticket);
+		return -EBUSY;
+	}
+
+	ticket->admitted = request->wait_usec == 0;
+	arbiter->now = now;
+	join(arbiter, ticket);
+	*ret = ticket;
+	return 0;
+}
+
+static bool choose_action(const struct ticket *ticket, uint64_t now, enum action_kind *ret)
+{
+	bool due = ticket_deadline(ticket) <= now;
+
+	if (ticket->closing)
+		return false;
+	if (due && ticket->was_granted)
+		*ret = ACTION_EXPIRE;
+	else if (ticket->grantable)
+		*ret = ACTION_GRANT;
+	else if (due)
+		*ret = ACTION_TIME_OUT;
+	else if (ticket->state == TICKET_HOLDING && ticket->must_yield)
+		*ret = ACTION_YIELD;
+	else
+		return false;
+	return true;
+}
+
+static void apply_action(struct ticket *ticket, enum action_kind kind, uint64_t now)
+{
+	switch (kind) {
+	case ACTION_GRANT:
+		ticket->state = TICKET_HOLDING;
+		if (!ticket->was_granted)
+			ticket->deadline = add_saturating(now, ticket->request.duration_usec);
+		ticket->was_granted = true;
+		break;
+	case ACTION_YIELD:
+		ticket->state = TICKET_YIELDING;
+		break;
+	case ACTION_TIME_OUT:
+	case ACTION_EXPIRE:
+		ticket->closing = true;
+		break;
+	}
+	settle(ticket->arbiter);
+}
+
+static bool act_on_first(struct arbiter *arbiter, bool waiters, struct action *ret)
+{
+	struct ticket *ticket;
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+		if (is_waiter(ticket) == waiters && choose_action(ticket, arbiter->now, &ret->kind)) {
+			ret->lease = ticket->request.lease;
+			apply_action(ticket, ret->kind, arbiter->now);
+			return true;
+		}
+	return false;
+}
+
+bool arbiter_next_action(struct arbiter *arbiter, uint64_t now, struct action *ret)
+{
+	arbiter->now = now;
+	/* Waiters first, so that no holder loses its lease to one whose time is up. */
+	return act_on_first(arbiter, true, ret) || act_on_first(arbiter, false, ret);
+}
+
+uint64_t arbiter_next_wakeup(const struct arbiter *arbiter)
+{
+	uint64_t wakeup = USEC_INFINITY;
+	const struct ticket *ticket;
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+		if (!ticket->closing)
+			wakeup = MIN(wakeup, ticket_deadline(ticket));
+	return wakeup;
+}
+
+void ticket_close(struct ticket *ticket)
+{
+	ticket->closing = true;
+	settle(ticket->arbiter);
+}
+
+struct ticket *ticket_free(struct ticket *ticket)
+{
+	struct ticket *other;
+
+	if (!ticket)
+		return NULL;
+
+	struct arbiter *arbiter = ticket->arbiter;
+	TAILQ_REMOVE(&arbiter->tickets, ticket, link);
+	TAILQ_FOREACH(other, &arbiter->tickets, link)
+		set_remove(&other->conflicts, ticket);
+	set_remove(&arbiter->slots, ticket);
+	free(ticket);
+	settle(arbiter);
+	return NULL;
+}
+
+void ticket_yielded(struct ticket *ticket)
+{
+	ticket->state = TICKET_WAITING;
+	ticket->admitted = false;
+	TAILQ_REMOVE(&ticket->arbiter->tickets, ticket, link);
+	enqueue(ticket);
+	settle(ticket->arbiter);
+}
+
+void ticket_renew(struct ticket *ticket, uint64_t now)
+{
+	if (ticket->was_granted)
+		ticket->deadline = add_saturating(now, ticket->request.duration_usec);
+}
+
+bool ticket_is_blocked(const struct ticket *ticket)
+{
+	return is_waiter(ticket) && find_blocker(ticket);
+}
+
+unsigned ticket_position(const struct ticket *ticket)
+{
+	return ticket->position;
+}
+
+uint64_t ticket_deadline(const struct ticket *ticket)
+{
+	return MIN(ticket->deadline, add_saturating(ticket->contested_since, ticket->request.contested_usec));
+}
+
+const char *priority_name(enum priority priority)
+{
+	return priorities[priority];
+}
+
+int priority_from_name(const char *name, enum priority *ret)
+{
+	int index = name_lookup(priorities, ELEMENTSOF(priorities), name);
+
+	if (index < 0)
+		return -EINVAL;
+	*ret = (enum priority)index;
+	return 0;
+}
