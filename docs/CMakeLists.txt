@@ -1,0 +1,20 @@
+file(GLOB pages CONFIGURE_DEPENDS *.md)
+install(FILES ${pages} TYPE DOC)
+
+find_program(SCDOC scdoc)
+if(NOT SCDOC)
+  message(STATUS "scdoc was not found, so there will be no man pages")
+  return()
+endif()
+
+# man/NAME.SECTION.scd becomes NAME.SECTION.
+file(GLOB sources CONFIGURE_DEPENDS man/*.scd)
+set(manuals)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM LAST_ONLY manual)
+  string(REGEX MATCH "[0-9]$" section ${manual})
+  add_custom_command(OUTPUT ${manual} COMMAND ${SCDOC} < ${source} > ${manual} DEPENDS ${source})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  list(APPEND manuals ${manual})
+endforeach()
+add_custom_target(man ALL DEPENDS ${manuals})
