@@ -3,25 +3,31 @@
 
 # tally FILE [PERF-SCRIPT-ARG...]: prints lines "calls|branches TID FUNCTION COUNT"
 #
-# A call is counted at its call site. Counting arrivals in the callee would be wrong both ways: trace can
-# resume at its first instruction, and an interrupt right after the call hides the destination. So a
-# site is any address that was seen to branch to a function's start, and all its branches count.
+# A call is counted at its call site, since trace can also resume at a function's first instruction. An
+# exception right after a call hides the destination, which is then taken from the site's other calls.
 tally() {
 	perf script -f -i "$1" --itrace=b -F tid,ip,sym,symoff,addr "${@:2}" | awk '
 		function name(symbol) { sub(/\+0x[0-9a-f]+$/, "", symbol); return symbol }
 		function in_kernel(address) { return length(address) == 16 }
-		$4 == "=>" && $2 != "0" {
-			taken[$1 " " $2 " " $3]++
-			if ($6 ~ /\+0x0$/ && in_kernel($2) == in_kernel($5) && !(($2 " " $3) in callee) && name($3) != name($6))
-				callee[$2 " " $3] = name($6)
-		}
+		$4 == "=>" && $2 != "0" { seen[$1 " " $2 " " $3 " " $5 " " $6]++ }
 		END {
-			for (key in taken) {
-				split(key, field, " ")
-				site = field[2] " " field[3]
-				total["branches " field[1] " " name(field[3])] += taken[key]
-				if (site in callee)
-					total["calls " field[1] " " callee[site]] += taken[key]
+			for (branch in seen) {
+				split(branch, field, " ")
+				tid = field[1]; from = field[2]; source = name(field[3]); to = field[4]; target = name(field[5])
+				site = from " " field[3]
+				total["branches " tid " " source] += seen[branch]
+				if (to == "0" || in_kernel(from) != in_kernel(to)) {
+					if (!in_kernel(from))
+						hidden[tid SUBSEP site] += seen[branch]
+				} else if (field[5] ~ /\+0x0$/ && source != target) {
+					total["calls " tid " " target] += seen[branch]
+					callee[site] = target
+				}
+			}
+			for (key in hidden) {
+				split(key, field, SUBSEP)
+				if (field[2] in callee)
+					total["calls " field[1] " " callee[field[2]]] += hidden[key]
 			}
 			for (key in total)
 				print key, total[key]
