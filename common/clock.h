@@ -25,3 +25,8 @@ static inline uint64_t now_usec(clockid_t clock)
 {
 	return now_nsec(clock) / NSEC_PER_USEC;
 }
+
+static inline struct timespec timespec_from_nsec(uint64_t nsec)
+{
+	return (struct timespec){(time_t)(nsec / NSEC_PER_SEC), (long)(nsec % NSEC_PER_SEC)};
+}

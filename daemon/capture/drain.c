@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: MIT */
+#include "drain.h"
+
+#include "collect.h"
+#include "events.h"
+#include "fileio.h"
+#include "units.h"
+
+/* How long a CPU may take to come free. Only a task of higher real-time priority makes it that long. */
+#define ARRIVAL_NSEC (NSEC_PER_SEC / 4)
+#define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
+/* How long one hold waits for the reader. */
+#define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
+#define FLUSH_ATTEMPTS 4
+
+static uint64_t sink_size(const struct spec *spec, const struct spec_route *route)
+{
+	char path[128], text[32];
+	uint64_t words;
+
+	if (route->kind != DEVICE_ETF && route->kind != DEVICE_ETB)
+		return spec->aux_size;
+	(void)snprintf(path, sizeof(path), SYSFS_ROOT "/bus/coresight/devices/%s/mgmt/rsz", route->sink);
+	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0 || words == 0)
+		return MIN(spec->aux_size, 8 * KIB); /* as small as they come */
+	return MIN(spec->aux_size, words * sizeof(uint32_t));
+}
+
+int drain_prepare(struct worker *worker, struct failure *failure)
+{
+	const struct spec *spec = &worker->order.spec;
+	struct pace_limits limits = {spec->aux_size, spec->data_size, spec->flight_size};
+
+	CPUSET_FOREACH(cpu, &worker->covered) {
+		uint64_t size = sink_size(spec, &spec->routes[cpu]);
+
+		limits.sink_size = MIN(limits.sink_size, size);
+		if (spec->routes[cpu].kind != DEVICE_TRBE)
+			cpuset_add(&worker->timed, cpu);
+	}
+	worker->pace = pace_start(limits);
+
+	/* Both need more authority than tracing one's own processes does. */
+	worker->realtime = spec->drain == DRAIN_GAPLESS || worker_is_cpu_wide(worker);
+	int r = holders_new(worker->realtime, &worker->holders);
+	if (r == -EPERM && spec->drain != DRAIN_GAPLESS) {
+		worker->realtime = false;
+		r = holders_new(false, &worker->holders);
+	}
+	if (r == -EPERM)
+		return fail(failure, -EOPNOTSUPP,
+			    "gapless drains need real-time priority; set LimitRTPRIO=50 in sinkd.service");
+	return r < 0 ? fail_oom(failure) : 0;
+}
+
+/* Of these CPUs, those where the target is, or would be but for the worker. */
+static struct cpuset busy_cpus(const struct worker *worker, const struct cpuset *among)
+{
+	struct cpuset busy = worker->ledger.running;
+
+	cpuset_unite(&busy, &worker->ledger.waiting);
+	if (worker_is_cpu_wide(worker))
+		CPUSET_FOREACH(cpu, among)
+			if (worker->rings[cpu].records)
+				cpuset_add(&busy, cpu);
+	cpuset_intersect(&busy, among);
+	return busy;
+}
+
+static bool is_armed(const struct worker *worker)
+{
+	return worker->order.spec.on_exec && !worker->ledger.exec_seen;
+}
+
+bool drain_is_pending(const struct worker *worker)
+{
+	return worker->started && worker->order.spec.drain != DRAIN_OFF && !is_armed(worker) &&
+	       (worker_is_cpu_wide(worker) || cpuset_overlaps(&worker->ledger.running, &worker->timed));
+}
+
+/* A CPU that switched and has no record to show for it did not have the target after all. */
+static void forget_silent(struct ledger *ledger, const struct cpuset *visited)
+{
+	struct cpuset silent = *visited;
+
+	cpuset_subtract(&silent, &ledger->heard);
+	cpuset_subtract(&ledger->running, &silent);
+}
+
+static bool reader_lags(const struct worker *worker)
+{
+	uint64_t limit = output_room_until(&worker->output);
+
+	/* Leave room for the next drain. A reader that outwaited a hold must move before it gets another. */
+	return worker->order.spec.drain == DRAIN_GAPLESS && limit != worker->stuck_at &&
+	       worker->output.offset + worker->output.frames.size + 2 * worker->pace.trace_aim > limit;
+}
+
+/* The scheduler soon moves a held task to an idle CPU. Following it leaves the rest to the reader. */
+static int follow_target(struct worker *worker, struct cpuset *held)
+{
+	int r = collect(worker);
+	struct cpuset escaped = worker->ledger.running;
+
+	cpuset_subtract(&escaped, held);
+	if (r <= 0 || cpuset_count(&escaped) == 0)
+		return r;
+	(void)holders_release(worker->holders);
+	*held = busy_cpus(worker, &worker->covered);
+	(void)holders_seize(worker->holders, held, ARRIVAL_NSEC);
+	return collect(worker);
+}
+
+static int wait_for_reader(struct worker *worker, struct cpuset held)
+{
+	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + ROOM_WAIT_NSEC;
+	uint64_t limit = output_room_until(&worker->output);
+	int r = 0;
+
+	while (r >= 0 && reader_lags(worker)) {
+		if (now_nsec(CLOCK_MONOTONIC) >= deadline) {
+			worker->stuck_at = limit;
+			break;
+		}
+		r = output_report(&worker->output, CAPTURE_WROTE);
+		holders_pause();
+		if (r >= 0)
+			r = follow_target(worker, &held);
+	}
+	return r;
+}
+
+static void report_window(struct worker *worker, uint64_t from, bool possible, const char *text)
+{
+	struct loss loss = {
+		.cause = SINKD_GAP_DRAIN_WINDOW,
+		.possible = possible,
+		.cpu = SINKD_CPU_ANY,
+		.from = from,
+		.until = now_nsec(CLOCK_MONOTONIC),
+	};
+
+	gaps_add(&worker->gaps, loss, "%s while tracing was off for a drain", text);
+}
+
+/* The kernel fixes a tracer's room when it starts, so the rings are emptied in between. */
+static int restart(struct worker *worker, const struct cpuset *cpus)
+{
+	bool live = worker->ledger.live;
+
+	worker->ledger.live = false;
+	int r = events_disable_role(worker, cpus, ROLE_TRACE);
+	if (r >= 0)
+		r = collect(worker);
+	cpuset_subtract(&worker->ledger.overrun, cpus);
+	cpuset_subtract(&worker->ledger.disabled, cpus);
+	if (r >= 0)
+		r = events_enable_role(worker, cpus, ROLE_TRACE);
+	if (r >= 0)
+		r = collect(worker);
+	worker->ledger.live = live;
+	return r;
+}
+
+/* CPU-wide events never stop by themselves. With every CPU held, only the worker runs untraced. */
+static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
+{
+	bool held = worker->realtime && holders_seize(worker->holders, cpus, ARRIVAL_NSEC) >= 0;
+	int r = collect(worker);
+	uint64_t from = now_nsec(CLOCK_MONOTONIC);
+
+	worker->ledger.intruded = (struct cpuset){0};
+	if (r >= 0)
+		r = restart(worker, cpus);
+	held &= holders_release(worker->holders);
+
+	if (!held || cpuset_overlaps(&worker->ledger.intruded, cpus))
+		report_window(worker, from, !held, held ? "tasks ran" : "tasks may have run");
+	else if (worker->order.spec.kernel)
+		report_window(worker, from, true, "interrupts may have been handled");
+	return r;
+}
+
+/* -ETIMEDOUT if a CPU was not to be had. */
+static int drain_tasks(struct worker *worker, const struct cpuset *cpus, uint64_t timeout_nsec)
+{
+	cpuset_subtract(&worker->ledger.heard, cpus);
+	int arrived = worker->realtime ? holders_seize(worker->holders, cpus, timeout_nsec)
+				       : holders_sweep(worker->holders, cpus, timeout_nsec);
+	int r = collect(worker);
+
+	if (arrived >= 0)
+		forget_silent(&worker->ledger, cpus);
+	if (worker->realtime) {
+		if (r >= 0)
+			r = wait_for_reader(worker, *cpus);
+		(void)holders_release(worker->holders);
+	}
+	return r < 0 ? r : arrived;
+}
+
+/* A truncation turns the event off, and one that it spared goes on with a ring that looks full. */
+static int recover(struct worker *worker)
+{
+	struct cpuset overrun = worker->ledger.overrun;
+	int r = cpuset_count(&overrun) > 0 ? restart(worker, &overrun) : 0;
+
+	if (r >= 0)
+		r = events_enable_role(worker, &worker->ledger.disabled, ROLE_TRACE);
+	worker->ledger.disabled = (struct cpuset){0};
+	return r;
+}
+
+/* A target that switches often enough drains its sink by itself. */
+static struct cpuset overdue_cpus(const struct worker *worker)
+{
+	const struct spec_route *routes = worker->order.spec.routes;
+	struct cpuset overdue = worker->timed;
+
+	if (worker->realtime)
+		return reader_lags(worker) ? worker->covered : overdue;
+	CPUSET_FOREACH(copied, &worker->copied)
+		CPUSET_FOREACH(cpu, &overdue)
+			if (routes[cpu].device == routes[copied].device)
+				cpuset_remove(&overdue, cpu);
+	return overdue;
+}
+
+static int drain_overdue(struct worker *worker)
+{
+	struct cpuset overdue = overdue_cpus(worker);
+	struct cpuset busy = busy_cpus(worker, &overdue);
+
+	if (cpuset_count(&busy) == 0)
+		return 0;
+	if (worker_is_cpu_wide(worker))
+		return drain_cpus(worker, &busy);
+	if (!worker->realtime && !cpuset_overlaps(&busy, &worker->ledger.running))
+		return 0;
+
+	/* If the sink wraps before a later try succeeds, its chunk says so. */
+	int r = drain_tasks(worker, &busy, ARRIVAL_NSEC);
+	return r == -ETIMEDOUT ? 0 : r;
+}
+
+static void adapt(struct worker *worker, uint64_t elapsed)
+{
+	uint64_t trace_bytes = 0, record_bytes = 0;
+
+	CPUSET_FOREACH(cpu, &worker->cpus) {
+		struct ring *ring = &worker->rings[cpu];
+
+		trace_bytes = MAX(trace_bytes, ring->trace_bytes);
+		record_bytes = MAX(record_bytes, ring->record_bytes);
+		ring->trace_bytes = ring->record_bytes = 0;
+	}
+	pace_observe(&worker->pace, elapsed, trace_bytes, record_bytes);
+	worker->copied = (struct cpuset){0};
+	worker->last_drain = now_nsec(CLOCK_MONOTONIC);
+}
+
+int drain_tick(struct worker *worker)
+{
+	uint64_t elapsed = now_nsec(CLOCK_MONOTONIC) - worker->last_drain;
+	bool due = elapsed >= worker->pace.period;
+	bool tracing = worker->started && !is_armed(worker);
+
+	int came = collect(worker);
+	int r = came;
+	if (r >= 0 && due && tracing && worker->order.spec.drain != DRAIN_OFF)
+		r = drain_overdue(worker);
+	if (r >= 0 && tracing)
+		r = recover(worker);
+	if (due)
+		adapt(worker, elapsed);
+	return r < 0 ? r : came;
+}
+
+/* A sink with tasks on several CPUs brought no chunk, so one of them got back in too soon. */
+static bool flush_is_incomplete(const struct worker *worker, const struct cpuset *visited)
+{
+	const struct spec_route *routes = worker->order.spec.routes;
+
+	CPUSET_FOREACH(cpu, &worker->ledger.running) {
+		bool copied = false, shared = false;
+
+		CPUSET_FOREACH(other, &worker->covered)
+			if (routes[other].device == routes[cpu].device) {
+				copied |= cpuset_has(&worker->copied, other);
+				shared |= other != cpu && cpuset_has(visited, other);
+			}
+		if (!copied && shared)
+			return true;
+	}
+	return false;
+}
+
+static int flush_tasks(struct worker *worker)
+{
+	for (int attempt = 0; attempt < FLUSH_ATTEMPTS; attempt++) {
+		struct cpuset busy = busy_cpus(worker, &worker->covered);
+
+		if (!cpuset_overlaps(&busy, &worker->ledger.running))
+			return 0;
+		worker->copied = (struct cpuset){0};
+		int r = drain_tasks(worker, &busy, FLUSH_ARRIVAL_NSEC);
+		if (r == -ETIMEDOUT)
+			break;
+		if (r < 0 || !flush_is_incomplete(worker, &busy))
+			return r;
+	}
+
+	uint64_t from = now_nsec(CLOCK_MONOTONIC);
+	int r = restart(worker, &worker->covered);
+	report_window(worker, from, false, "the target, which would not leave its CPUs, ran");
+	return r;
+}
+
+int drain_flush(struct worker *worker)
+{
+	int r = collect(worker);
+	if (r < 0 || !worker->started || is_armed(worker))
+		return r;
+
+	struct cpuset busy = busy_cpus(worker, &worker->covered);
+	r = worker_is_cpu_wide(worker) ? drain_cpus(worker, &busy) : flush_tasks(worker);
+	ledger_settle(&worker->ledger, now_nsec(CLOCK_MONOTONIC));
+	return r < 0 ? r : recover(worker);
+}

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: MIT */
+#include "hold.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#include "cleanup.h"
+#include "clock.h"
+#include "privilege.h"
+
+/* Just below the kernel's interrupt threads. */
+#define HOLD_PRIORITY 49
+#define SWEEP_MAX_NSEC (20000 * NSEC_PER_USEC)
+#define STACK_SIZE (256 * KIB)
+
+struct holder {
+	struct holders *all;
+	pthread_t thread;
+	unsigned cpu;
+	_Atomic uint32_t called; /* the last round that it was woken for */
+	struct holder *_Atomic next;
+};
+
+struct holders {
+	_Atomic uint32_t round;    /* moves on to let go */
+	_Atomic uint32_t complete; /* the last round in which every CPU was reached */
+	_Atomic uint64_t deadline;
+	_Atomic bool keep;
+	_Atomic bool quit;
+	unsigned home; /* the CPU that the calling thread is bound to, or CPUS_MAX */
+	struct holder *by_cpu[CPUS_MAX];
+};
+
+static void futex_wait(_Atomic uint32_t *word, uint32_t seen, const struct timespec *timeout)
+{
+	(void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, timeout, NULL, 0);
+}
+
+static void futex_post(_Atomic uint32_t *word, uint32_t value)
+{
+	*word = value;
+	(void)syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static cpu_set_t only(unsigned cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return set;
+}
+
+static int move_to(unsigned cpu)
+{
+	cpu_set_t set = only(cpu);
+
+	return sched_setaffinity(0, sizeof(set), &set) < 0 ? negative_errno() : 0;
+}
+
+void holders_pause(void)
+{
+	/* A real-time thread keeps its CPU, and a CPU-wide session gets less trace than from a bare loop. */
+	(void)sched_yield();
+}
+
+static void take_turn(struct holder *holder, uint32_t round)
+{
+	struct holders *all = holder->all;
+	struct holder *next = holder->next;
+
+	/* The thread loses its affinity when the CPU goes offline. */
+	bool placed = sched_getcpu() == (int)holder->cpu || move_to(holder->cpu) >= 0;
+
+	if (next) {
+		futex_post(&next->called, round);
+	} else {
+		uint32_t expected = round;
+
+		if (!all->keep)
+			atomic_compare_exchange_strong(&all->round, &expected, round + 1);
+		futex_post(&all->complete, round);
+	}
+	while (placed && all->round == round && now_nsec(CLOCK_MONOTONIC) < all->deadline)
+		if (all->keep)
+			holders_pause();
+}
+
+static void *run_holder(void *argument)
+{
+	struct holder *holder = argument;
+
+	(void)privilege_drop(false);
+	for (uint32_t seen = 0; !holder->all->quit;) {
+		futex_wait(&holder->called, seen, NULL);
+		uint32_t round = holder->called;
+
+		if (round != seen && round == holder->all->round)
+			take_turn(holder, round);
+		seen = round;
+	}
+	return NULL;
+}
+
+/* It inherits the caller's scheduling policy. */
+static int start_holder(struct holders *holders, unsigned cpu)
+{
+	_cleanup_free_ struct holder *holder = calloc(1, sizeof(*holder));
+	cpu_set_t set = only(cpu);
+	pthread_attr_t attr;
+
+	if (!holder || pthread_attr_init(&attr) != 0)
+		return -ENOMEM;
+	holder->all = holders;
+	holder->cpu = cpu;
+	(void)pthread_attr_setstacksize(&attr, STACK_SIZE);
+	(void)pthread_attr_setaffinity_np(&attr, sizeof(set), &set);
+	int r = -pthread_create(&holder->thread, &attr, run_holder, holder);
+	(void)pthread_attr_destroy(&attr);
+	if (r == 0)
+		holders->by_cpu[cpu] = TAKE_PTR(holder);
+	return r;
+}
+
+int holders_new(bool realtime, struct holders **ret)
+{
+	if (realtime && sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){HOLD_PRIORITY}) < 0)
+		return negative_errno();
+
+	struct holders *holders = calloc(1, sizeof(*holders));
+	if (!holders)
+		return -ENOMEM;
+	holders->home = CPUS_MAX;
+	*ret = holders;
+	return 0;
+}
+
+void holders_free(struct holders *holders)
+{
+	if (!holders)
+		return;
+	holders->quit = true;
+	uint32_t never = ++holders->round + 1;
+
+	FOREACH_ELEMENT(holder, holders->by_cpu)
+		if (*holder) {
+			futex_post(&(*holder)->called, never);
+			(void)pthread_join((*holder)->thread, NULL);
+			free(*holder);
+		}
+	free(holders);
+}
+
+/* Starts a round, and returns its number. A CPU that can have no thread is left out, and `missed` set. */
+static uint32_t call(struct holders *holders, const struct cpuset *cpus, bool keep, bool *missed)
+{
+	struct holder *first = NULL;
+
+	CPUSET_FOREACH(cpu, cpus) {
+		if (!holders->by_cpu[cpu] && start_holder(holders, cpu) < 0) {
+			*missed = true;
+			continue;
+		}
+		holders->by_cpu[cpu]->next = first;
+		first = holders->by_cpu[cpu];
+	}
+
+	uint32_t round = ++holders->round;
+	holders->keep = keep;
+	holders->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
+	if (first)
+		futex_post(&first->called, round);
+	else
+		holders->complete = round;
+	return round;
+}
+
+static int await(struct holders *holders, uint32_t round, uint64_t timeout_nsec)
+{
+	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + timeout_nsec;
+
+	for (uint32_t seen; (seen = holders->complete) != round;) {
+		uint64_t now = now_nsec(CLOCK_MONOTONIC);
+
+		if (now >= deadline)
+			return -ETIMEDOUT;
+		struct timespec left = timespec_from_nsec(deadline - now);
+		if (holders->keep)
+			holders_pause();
+		else
+			futex_wait(&holders->complete, seen, &left);
+	}
+	return 0;
+}
+
+int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec)
+{
+	bool missed = false;
+	int r = await(holders, call(holders, cpus, false, &missed), timeout_nsec);
+
+	holders->round++;
+	return missed ? -ETIMEDOUT : r;
+}
+
+/* Its timer then fires where the target runs, so nothing that delays other CPUs can make a drain late. */
+static void settle_among(struct holders *holders, const struct cpuset *cpus)
+{
+	unsigned here = (unsigned)sched_getcpu();
+	unsigned wanted = cpuset_has(cpus, here) ? here : cpuset_next(cpus, 0);
+
+	if (wanted != holders->home || wanted != here)
+		holders->home = wanted < CPUS_MAX && move_to(wanted) >= 0 ? wanted : CPUS_MAX;
+}
+
+int holders_seize(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec)
+{
+	struct cpuset others = *cpus;
+	bool missed = false;
+
+	settle_among(holders, cpus);
+	cpuset_remove(&others, (unsigned)sched_getcpu());
+	int r = await(holders, call(holders, &others, true, &missed), timeout_nsec);
+	return missed ? -ETIMEDOUT : r;
+}
+
+bool holders_release(struct holders *holders)
+{
+	holders->round++;
+	return now_nsec(CLOCK_MONOTONIC) < holders->deadline;
+}

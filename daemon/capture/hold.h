@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Takes CPUs away from the target. Its switch-out makes the kernel copy the sink, and nothing runs
+ * untraced meanwhile. Each CPU has a thread, made on first use, which wakes the next CPU's once it has
+ * its own: stopping the CPUs one after another keeps clear of the driver's races.
+ */
+#pragma once
+
+#include "cpuset.h"
+
+struct holders;
+
+/* With `realtime`, the calling thread and the holders run as SCHED_FIFO. -EPERM if that is refused. */
+int holders_new(bool realtime, struct holders **ret);
+void holders_free(struct holders *holders);
+
+/*
+ * Has every CPU switch, keeping each only until the last has, and sleeps meanwhile.
+ * -ETIMEDOUT if some CPU was not to be had.
+ */
+int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
+
+/*
+ * Keeps the CPUs until holders_release, but never longer than HOLD_MAX_NSEC. The calling thread moves to
+ * one of them and holds that one itself, so it must not sleep.
+ */
+int holders_seize(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
+
+/* False if the hold had run out. */
+bool holders_release(struct holders *holders);
+
+/* Lets time pass without giving up the calling thread's CPU. */
+void holders_pause(void);
+
+#define HOLD_MAX_NSEC UINT64_C(800000000)

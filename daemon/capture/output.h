@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The worker's end of the log and of the broker's socket. */
+#pragma once
+
+#include "buffer.h"
+#include "protocol.h"
+#include "race.h"
+
+struct output {
+	struct buffer frames; /* not yet in the log */
+	uint64_t offset;
+	uint64_t reported;
+	const struct capture_control *control;
+	int error; /* the first failure to write, after which nothing more is */
+};
+
+int output_open(struct output *output, uint64_t offset);
+void output_close(struct output *output);
+
+/* Ends the frame that was begun at `start` with these bytes, which need not outlive the call. */
+void output_end_frame(struct output *output, size_t start, const struct span *bytes);
+
+/* Writes the frames and tells the broker. CAPTURE_WROTE is left out when there is nothing new. */
+int output_report(struct output *output, enum capture_report_kind kind);
+void output_report_failure(const struct output *output, const struct failure *failure);
+
+uint64_t output_room_until(const struct output *output);

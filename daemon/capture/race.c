@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+#include "race.h"
+
+/* The driver overwrites this much at the start of a truncated chunk. */
+#define BARRIER_BYTES 16U
+
+static bool is_empty(const struct cpuset *set)
+{
+	return cpuset_next(set, 0) == CPUS_MAX;
+}
+
+static void forget(struct race *race, unsigned cpu)
+{
+	cpuset_remove(&race->running, cpu);
+	cpuset_remove(&race->holding, cpu);
+	cpuset_remove(&race->held_at_stop, cpu);
+}
+
+bool race_settle(struct race *race)
+{
+	if (!is_empty(&race->running))
+		return false;
+
+	/* An uncontested run that brought no chunk had no trace: it was filtered, or all in the kernel. */
+	bool lost = race->unsaved && race->contested;
+	race->unsaved = race->contested = race->stopped_since_copy = false;
+	return lost;
+}
+
+static bool stop_lingers(struct race *race, struct moment at)
+{
+	/* Neither a CPU nor a task can start again before its stop is over. */
+	if (at.cpu == race->last_stop.cpu || at.tid == race->last_stop.tid ||
+	    at.time > race->last_stop.time + RACE_MARGIN_NSEC)
+		race->stop_may_linger = false;
+	return race->stop_may_linger;
+}
+
+/* The stop came some time before its record, so only a holder from before the previous stop counts. */
+static bool stop_unseen(struct race *race, struct moment at)
+{
+	forget(race, at.cpu);
+	bool lost = race->stopped_since_copy && !is_empty(&race->running) && is_empty(&race->held_at_stop);
+	race->stopped_since_copy = true;
+	return lost;
+}
+
+bool race_start(struct race *race, struct moment at)
+{
+	bool lost = cpuset_has(&race->running, at.cpu) && stop_unseen(race, at);
+
+	lost |= race_settle(race);
+	if (stop_lingers(race, at) || !is_empty(&race->running))
+		race->contested = true;
+	if (!race->unsaved && !lost)
+		race->since = at.time;
+	race->unsaved = true;
+	cpuset_add(&race->running, at.cpu);
+	return lost;
+}
+
+void race_hold(struct race *race, unsigned cpu)
+{
+	if (cpuset_has(&race->running, cpu) && !race->blind)
+		cpuset_add(&race->holding, cpu);
+}
+
+void race_resume(struct race *race, unsigned cpu)
+{
+	race->contested |= !is_empty(&race->running);
+	race->unsaved = true;
+	cpuset_add(&race->running, cpu);
+	race_hold(race, cpu);
+}
+
+bool race_switch_out(struct race *race, struct moment at)
+{
+	if (!cpuset_has(&race->running, at.cpu))
+		return false;
+	forget(race, at.cpu);
+
+	/* With nobody left running, a chunk may yet come, and race_settle judges. */
+	bool lost = race->stopped_since_copy && !is_empty(&race->running) && is_empty(&race->holding);
+	race->stopped_since_copy = race->stop_may_linger = true;
+	race->last_stop = at;
+	race->held_at_stop = race->holding;
+	return lost;
+}
+
+bool race_exit(struct race *race, struct moment at)
+{
+	/* An EXIT record comes after the whole stop. */
+	if (race->last_stop.cpu == at.cpu)
+		race->stop_may_linger = false;
+	return cpuset_has(&race->running, at.cpu) && stop_unseen(race, at);
+}
+
+static void span_copy(const struct span *span, size_t offset, size_t size, uint8_t *to)
+{
+	size_t first = offset < span->size[0] ? MIN(size, span->size[0] - offset) : 0;
+
+	if (first > 0)
+		memcpy(to, span->data[0] + offset, first);
+	if (size > first)
+		memcpy(to + first, span->data[1] + (offset + first - span->size[0]), size - first);
+}
+
+static struct fingerprint fingerprint_take(const struct span *chunk, bool truncated)
+{
+	struct fingerprint print = {.size = chunk->size[0] + chunk->size[1], .truncated = truncated};
+	size_t n = MIN(print.size, FINGERPRINT_BYTES);
+
+	span_copy(chunk, 0, n, print.head);
+	span_copy(chunk, print.size - n, n, print.tail + FINGERPRINT_BYTES - n);
+	return print;
+}
+
+static bool fingerprints_match(const struct fingerprint *a, const struct fingerprint *b)
+{
+	if (!a->truncated && !b->truncated)
+		return a->size == b->size && memcmp(a->head, b->head, sizeof(a->head)) == 0 &&
+		       memcmp(a->tail, b->tail, sizeof(a->tail)) == 0;
+
+	/* Each copy kept as much of the end as its ring had room for. */
+	return MIN(a->size, b->size) >= FINGERPRINT_BYTES + BARRIER_BYTES &&
+	       memcmp(a->tail, b->tail, sizeof(a->tail)) == 0;
+}
+
+bool race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated)
+{
+	struct fingerprint print = fingerprint_take(chunk, truncated);
+	bool repeated = race->contested && fingerprints_match(&print, &race->last_chunk);
+	struct cpuset others = race->running;
+
+	/* Whoever else is running came after the test for "last", and may have found the sink stopped. */
+	cpuset_remove(&others, at.cpu);
+	race->unsaved = race->contested = !is_empty(&others);
+	race->holding = race->held_at_stop = (struct cpuset){0};
+	race->stopped_since_copy = false;
+	race->stop_may_linger = true;
+	race->last_stop = at;
+	race->last_chunk = print;
+	return repeated;
+}
+
+void race_begin_disable(struct race *race)
+{
+	race->blind = true;
+	race->holding = race->held_at_stop = (struct cpuset){0};
+}
+
+bool race_end_disable(struct race *race)
+{
+	race->running = (struct cpuset){0};
+	race->blind = race->stop_may_linger = false;
+	return race_settle(race);
+}
