@@ -44,3 +44,5 @@ static inline int negative_errno(void)
 
 	return r < 0 ? r : -EIO;
 }
+
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* Who is behind a bus connection, as the kernel recorded it when they connected. */
+#pragma once
+
+#include <event2/event.h>
+#include <systemd/sd-bus.h>
+
+#include "failure.h"
+#include "list.h"
+#include "task.h"
+
+struct callers;
+
+enum caller_state {
+	CALLER_UNKNOWN, /* the bus has been asked */
+	CALLER_PRESENT,
+	CALLER_GONE, /* disconnected, or the process that connected has exited */
+};
+
+/* Embedded in whatever must hear of a change of state. It holds a reference to the caller. */
+struct caller_watch {
+	TAILQ_ENTRY(caller_watch) link;
+	struct caller *caller;
+	void (*changed)(struct caller_watch *watch); /* may end its own watch, but no other */
+};
+
+int callers_new(sd_bus *bus, struct event_base *loop, struct callers **ret);
+struct callers *callers_free(struct callers *callers);
+
+/* Borrowed: watch it or take a reference to keep it. */
+int callers_get(struct callers *callers, const char *bus_name, struct caller **ret);
+
+struct caller *caller_ref(struct caller *caller);
+struct caller *caller_unref(struct caller *caller);
+
+void caller_watch(struct caller *caller, struct caller_watch *watch, void (*changed)(struct caller_watch *));
+void caller_unwatch(struct caller_watch *watch);
+
+enum caller_state caller_state(const struct caller *caller);
+const char *caller_bus_name(const struct caller *caller);
+uid_t caller_uid(const struct caller *caller);
+bool caller_in_group(const struct caller *caller, gid_t gid);
+
+/* 0, which no task is in, if the caller's process could not be pinned. */
+uint64_t caller_user_namespace(const struct caller *caller);
+
+/* Whether a PID means the same to the caller as to us. */
+bool caller_shares_pids(const struct caller *caller);
+
+/* The actions that an admin has approved at a prompt. They last as long as the connection. */
+unsigned caller_approved(const struct caller *caller);
+void caller_approve(struct caller *caller, unsigned actions);
