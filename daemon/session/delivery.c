@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: MIT */
+#include "delivery.h"
+
+#define CONTEXT_MIN MIB
+
+static uint64_t context_max(const struct delivery_setup *setup)
+{
+	return MAX(setup->capacity / 4, CONTEXT_MIN);
+}
+
+uint64_t delivery_memory_max(const struct delivery_setup *setup)
+{
+	return add_saturating(setup->capacity, context_max(setup));
+}
+
+int delivery_init(struct delivery *delivery, struct event_base *loop, const struct delivery_setup *setup,
+		  void (*reader_closed)(struct delivery *))
+{
+	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_closed = reader_closed};
+	TAILQ_INIT(&delivery->readers);
+	return log_new(context_max(setup), &delivery->log);
+}
+
+void delivery_done(struct delivery *delivery)
+{
+	TAILQ_FOREACH_SAFE(reader, &delivery->readers, link)
+		reader_free(reader);
+	log_free(delivery->log);
+	*delivery = (struct delivery){0};
+}
+
+static bool flight_can_spare(const struct delivery *delivery, const struct log_frame *oldest)
+{
+	uint64_t head = log_head(delivery->log).offset, wanted = delivery->setup.flight_size;
+
+	/* The newest chunk may end in a crash, so it stays whatever its size. */
+	if (oldest->end.offset > log_newest_chunk(delivery->log))
+		return false;
+	return head - oldest->end.offset >= wanted || (head - oldest->start.offset) / 2 > wanted;
+}
+
+static bool should_drop(const struct delivery *delivery, const struct log_frame *oldest)
+{
+	const struct reader *reader;
+
+	if (log_head(delivery->log).offset - oldest->start.offset > delivery->setup.capacity)
+		return true;
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (reader_needs(reader, oldest->end.offset))
+			return false;
+
+	if (delivery->setup.retention == RETAIN_FLIGHT)
+		return flight_can_spare(delivery, oldest);
+	if (delivery->setup.retention == RETAIN_BACKLOG)
+		return false;
+	/* Passing a snapshot or a sharer is not enough: the owner may not have begun to read. */
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (reader->state == READER_FOLLOWING && reader->setup.start == READER_FROM_OLDEST)
+			return true;
+	return false;
+}
+
+static void trim(struct delivery *delivery)
+{
+	struct log_frame oldest;
+	struct reader *reader;
+
+	while (log_peek_oldest(delivery->log, &oldest) == 0 && should_drop(delivery, &oldest)) {
+		TAILQ_FOREACH(reader, &delivery->readers, link)
+			reader_give_up(reader, &oldest);
+		log_drop_oldest(delivery->log, &oldest);
+	}
+}
+
+/* A gapless session waits for one reader, the first, so that later ones cannot slow the target. */
+static uint64_t room_until(const struct delivery *delivery)
+{
+	const struct reader *reader;
+
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (reader->state == READER_FOLLOWING)
+			return add_saturating(reader->offset, delivery->setup.capacity);
+	return UINT64_MAX;
+}
+
+static void tidy(struct delivery *delivery)
+{
+	trim(delivery);
+	TAILQ_FOREACH_SAFE(reader, &delivery->readers, link)
+		if (reader->state == READER_DONE) {
+			TAILQ_REMOVE(&delivery->readers, reader, link);
+			reader_free(reader);
+			delivery->reader_closed(delivery);
+		}
+	log_set_room(delivery->log, room_until(delivery));
+}
+
+int delivery_add_reader(struct delivery *delivery, const struct reader_setup *setup, struct reader **ret,
+			int *ret_fd)
+{
+	int r = reader_new(delivery->loop, delivery->log, setup, delivery->setup.retention == RETAIN_FLIGHT,
+			   ret, ret_fd);
+	if (r < 0)
+		return r;
+
+	(*ret)->delivery = delivery;
+	(*ret)->progressed = tidy;
+	TAILQ_INSERT_TAIL(&delivery->readers, *ret, link);
+	return 0;
+}
+
+void delivery_update(struct delivery *delivery)
+{
+	struct reader *reader;
+
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		reader_pump(reader);
+	tidy(delivery);
+}
+
+void delivery_finish(struct delivery *delivery, const struct caller *caller, enum sinkd_reason reason,
+		     const char *message)
+{
+	struct reader *reader;
+
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (!caller || reader->setup.caller == caller)
+			reader_finish(reader, reason, message);
+	delivery_update(delivery);
+}
+
+void delivery_cut_others(struct delivery *delivery, uid_t uid)
+{
+	struct reader *reader;
+
+	/* A pipe that the bus still holds must stay counted. */
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (caller_uid(reader->setup.caller) != uid && reader_was_received(reader))
+			reader->state = READER_DONE;
+	tidy(delivery);
+}
+
+void delivery_count(const struct delivery *delivery, const struct caller *caller,
+		    struct reader_census *census)
+{
+	struct reader *reader;
+
+	TAILQ_FOREACH(reader, &delivery->readers, link) {
+		census->readers++;
+		census->unsent += reader->state < READER_LINGERING;
+		if (caller && !reader_was_received(reader)) {
+			census->unreceived++;
+			census->unreceived_of_uid += caller_uid(reader->setup.caller) == caller_uid(caller);
+		}
+	}
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+#include "ids.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "cleanup.h"
+#include "clock.h"
+#include "fileio.h"
+#include "units.h"
+
+#define BLOCK 1000
+
+/* The text never gets shorter, so one write replaces it whole. */
+static int reserve(struct ids *ids)
+{
+	char text[32];
+
+	ids->reserved = ids->next + BLOCK;
+	int length = snprintf(text, sizeof(text), "%" PRIu64 "\n", ids->reserved);
+	return pwrite_full(ids->fd, text, (size_t)length, 0);
+}
+
+static int resume(struct ids *ids, const char *state_directory)
+{
+	char path[PATH_MAX], text[32];
+
+	(void)snprintf(path, sizeof(path), "%s/next-lease-id", state_directory);
+	int r = read_text_at(AT_FDCWD, path, text, sizeof(text));
+	if (r == -ENOENT)
+		ids->next = 1;
+	else if (r < 0 || parse_u64(text, &ids->next) < 0)
+		return -EBADMSG;
+
+	ids->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (ids->fd < 0)
+		return negative_errno();
+	r = reserve(ids);
+	return r == 0 && fdatasync(ids->fd) < 0 ? negative_errno() : r;
+}
+
+void ids_init(struct ids *ids, const char *state_directory)
+{
+	*ids = (struct ids){.fd = -1};
+	if (!state_directory || resume(ids, state_directory) < 0) {
+		ids_done(ids);
+		ids->next = now_usec(CLOCK_REALTIME);
+	}
+}
+
+void ids_done(struct ids *ids)
+{
+	closep(&ids->fd);
+}
+
+uint64_t ids_take(struct ids *ids)
+{
+	if (ids->fd >= 0 && ids->next == ids->reserved)
+		(void)reserve(ids);
+	return ids->next++;
+}

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: MIT */
+#include "log.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "clock.h"
+#include "context.h"
+#include "fileio.h"
+#include "protocol.h"
+
+#define PUNCH_MIN (256 * KIB)
+
+struct log {
+	int fd;
+	struct capture_control *control;
+	struct log_mark tail;
+	struct log_mark head;
+	uint64_t punched;
+	uint64_t punch_unit;
+	uint64_t newest_chunk;
+	uint64_t gaps[GAP_CAUSES];
+	struct context context; /* as of the tail */
+};
+
+DEFINE_CLEANUP(struct log *, log_free)
+
+int log_new(size_t context_max, struct log **ret)
+{
+	struct stat st;
+
+	_cleanup_(log_freep) struct log *log = malloc(sizeof(*log));
+	if (!log)
+		return -ENOMEM;
+	*log = (struct log){
+		.fd = memfd_create("sinkd-log", MFD_CLOEXEC),
+		.tail.offset = CAPTURE_LOG_START,
+		.head.offset = CAPTURE_LOG_START,
+		.context.size_max = context_max,
+	};
+	if (log->fd < 0 || ftruncate(log->fd, CAPTURE_LOG_START) < 0 || fstat(log->fd, &st) < 0)
+		return negative_errno();
+
+	/* Pipes refer to our pages. A hole in part of one, huge or not, would zero it under the reader. */
+	log->punch_unit = MAX((uint64_t)st.st_blksize, PUNCH_MIN);
+	log->punched = log->punch_unit;
+
+	void *control = mmap(NULL, sizeof(*log->control), PROT_READ | PROT_WRITE, MAP_SHARED, log->fd, 0);
+	if (control == MAP_FAILED)
+		return negative_errno();
+	log->control = control;
+	log_set_room(log, UINT64_MAX);
+
+	*ret = TAKE_PTR(log);
+	return 0;
+}
+
+struct log *log_free(struct log *log)
+{
+	if (!log)
+		return NULL;
+	if (log->control)
+		(void)munmap(log->control, sizeof(*log->control));
+	closep(&log->fd);
+	context_done(&log->context);
+	free(log);
+	return NULL;
+}
+
+static int read_frame(const struct log *log, struct log_mark start, uint64_t limit, struct log_frame *ret)
+{
+	struct {
+		struct sinkd_wire_frame header;
+		union {
+			struct sinkd_wire_chunk chunk;
+			struct sinkd_wire_gap gap;
+		};
+	} wire = {0};
+
+	if (start.offset >= limit)
+		return -ENODATA;
+	uint64_t available = limit - start.offset;
+	if (pread_full(log->fd, &wire, MIN(sizeof(wire), available), start.offset) < 0 ||
+	    frame_span(&wire.header) > available)
+		return -EBADMSG;
+
+	struct log_frame frame = {
+		.type = wire.header.type, .length = wire.header.length, .start = start, .end = start};
+	frame.end.offset += frame_span(&wire.header);
+	switch (frame.type) {
+	case SINKD_FRAME_CHUNK:
+		if (frame.length < sizeof(wire.chunk) || wire.chunk.aux_size > frame.length)
+			return -EBADMSG;
+		frame.end.totals.bytes += wire.chunk.aux_size;
+		frame.end.totals.chunks++;
+		break;
+	case SINKD_FRAME_GAP:
+		if (frame.length < sizeof(wire.gap) || wire.gap.cause >= GAP_CAUSES)
+			return -EBADMSG;
+		frame.cause = wire.gap.cause;
+		frame.end.totals.gaps++;
+		frame.end.totals.certain_gaps += (wire.gap.flags & SINKD_GAP_POSSIBLE) == 0;
+		break;
+	case SINKD_FRAME_SEGMENT:
+	case SINKD_FRAME_RECORDS:
+	case SINKD_FRAME_WINDOW:
+		break;
+	default:
+		return -EBADMSG;
+	}
+	*ret = frame;
+	return 0;
+}
+
+int log_commit(struct log *log, uint64_t offset)
+{
+	struct stat st;
+
+	if (offset < log->head.offset || fstat(log->fd, &st) < 0 || offset > (uint64_t)st.st_size)
+		return -EBADMSG;
+
+	while (log->head.offset < offset) {
+		struct log_frame frame;
+
+		int r = read_frame(log, log->head, offset, &frame);
+		if (r < 0)
+			return r;
+		if (frame.type == SINKD_FRAME_CHUNK)
+			log->newest_chunk = frame.start.offset;
+		else if (frame.type == SINKD_FRAME_GAP)
+			log->gaps[frame.cause]++;
+		log->head = frame.end;
+	}
+	return 0;
+}
+
+void log_drop_uncommitted(struct log *log)
+{
+	/* Should this fail, the bytes are still never read: the next writer overwrites them. */
+	_unused_ int r = ftruncate(log->fd, (off_t)log->head.offset);
+}
+
+int log_append_gap(struct log *log, enum sinkd_gap_cause cause, const char *text)
+{
+	_cleanup_buffer_ struct buffer frame = {0};
+
+	gap_put(&frame, cause, 0, 0, text);
+	int r = frame.error < 0 ? frame.error
+				: pwrite_full(log->fd, frame.data, frame.size, log->head.offset);
+	return r < 0 ? r : log_commit(log, log->head.offset + frame.size);
+}
+
+static void absorb(const struct log *log, const struct log_frame *frame, struct context *context)
+{
+	_cleanup_buffer_ struct buffer payload = {0};
+
+	if (context_needs_payload(frame->type) &&
+	    (!buffer_extend(&payload, frame->length) ||
+	     pread_full(log->fd, payload.data, payload.size,
+			frame->start.offset + sizeof(struct sinkd_wire_frame)) < 0))
+		context->damaged = true;
+	else
+		context_absorb(context, frame->type, (struct frame_cursor){payload.data, payload.size});
+}
+
+int log_peek_oldest(const struct log *log, struct log_frame *ret)
+{
+	return read_frame(log, log->tail, log->head.offset, ret);
+}
+
+void log_drop_oldest(struct log *log, const struct log_frame *oldest)
+{
+	absorb(log, oldest, &log->context);
+	log->tail = oldest->end;
+
+	uint64_t end = log->tail.offset / log->punch_unit * log->punch_unit;
+	if (end > log->punched && fallocate(log->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+					    (off_t)log->punched, (off_t)(end - log->punched)) == 0)
+		log->punched = end;
+}
+
+/* The context of a later offset: a copy of the tail's, with the frames in between absorbed. */
+static int advance_context(const struct log *log, uint64_t offset, struct context *context)
+{
+	_cleanup_buffer_ struct buffer copy = {0};
+	struct sinkd_wire_frame header;
+	struct frame_cursor payload;
+	struct log_frame frame;
+
+	context_write(&log->context, &copy);
+	if (copy.error < 0)
+		return copy.error;
+	if (frame_next(&(struct frame_cursor){copy.data, copy.size}, &header, &payload) > 0)
+		context_absorb(context, header.type, payload);
+	context->damaged |= context_is_partial(&log->context);
+
+	for (struct log_mark at = log->tail; at.offset < offset; at = frame.end) {
+		int r = read_frame(log, at, offset, &frame);
+		if (r < 0)
+			return r;
+		absorb(log, &frame, context);
+	}
+	return 0;
+}
+
+int log_describe(const struct log *log, uint64_t offset, struct buffer *buffer)
+{
+	_cleanup_(context_done) struct context later = {.size_max = log->context.size_max};
+	const struct context *context = &log->context;
+
+	if (offset > log->tail.offset) {
+		int r = advance_context(log, offset, &later);
+		if (r < 0)
+			return r;
+		context = &later;
+	}
+	context_write(context, buffer);
+	return buffer->error < 0 ? buffer->error : context_is_partial(context);
+}
+
+void log_set_room(struct log *log, uint64_t until)
+{
+	atomic_store_explicit(&log->control->room_until, until, memory_order_relaxed);
+}
+
+int log_fd(const struct log *log)
+{
+	return log->fd;
+}
+
+struct log_mark log_tail(const struct log *log)
+{
+	return log->tail;
+}
+
+struct log_mark log_head(const struct log *log)
+{
+	return log->head;
+}
+
+uint64_t log_newest_chunk(const struct log *log)
+{
+	return log->newest_chunk;
+}
+
+uint64_t log_count_gaps(const struct log *log, enum sinkd_gap_cause cause)
+{
+	return log->gaps[cause];
+}
+
+uint64_t log_memory(const struct log *log)
+{
+	return log->head.offset - log->tail.offset + context_size(&log->context);
+}
+
+void totals_add(struct totals *totals, const struct totals *from, const struct totals *to)
+{
+	totals->bytes += to->bytes - from->bytes;
+	totals->chunks += to->chunks - from->chunks;
+	totals->gaps += to->gaps - from->gaps;
+	totals->certain_gaps += to->certain_gaps - from->certain_gaps;
+}
+
+enum sinkd_completeness totals_completeness(const struct totals *totals)
+{
+	return totals->certain_gaps > 0 ? SINKD_GAPS
+	       : totals->gaps > 0       ? SINKD_POSSIBLE_GAPS
+					: SINKD_COMPLETE;
+}
+
+void gap_put(struct buffer *buffer, enum sinkd_gap_cause cause, uint64_t since_nsec, uint64_t bytes,
+	     const char *text)
+{
+	uint64_t now = now_nsec(CLOCK_MONOTONIC), start = since_nsec > 0 ? since_nsec : now;
+	struct sinkd_wire_gap gap = {
+		.size = sizeof(gap),
+		.cause = cause,
+		.cpu = SINKD_CPU_ANY,
+		.monotonic_nsec = start,
+		.duration_nsec = now - start,
+		.bytes = bytes,
+	};
+
+	frame_put(buffer, SINKD_FRAME_GAP, &gap, sizeof(gap), text);
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: MIT */
+#include "reader.h"
+
+#include <sys/ioctl.h>
+
+#include "fileio.h"
+#include "loop.h"
+
+#define PIPE_SIZE ((int)MIB)
+#define LINGER_MIN_USEC USEC_PER_MSEC
+#define LINGER_MAX_USEC USEC_PER_SEC
+
+static void put_gap(struct reader *reader, enum sinkd_gap_cause cause, uint64_t since, uint64_t bytes,
+		    const char *text)
+{
+	gap_put(&reader->own, cause, since, bytes, text);
+	reader->carried.gaps++;
+	reader->carried.certain_gaps++;
+}
+
+static int put_segment(struct reader *reader)
+{
+	int r = log_describe(reader->log, reader->offset, &reader->own);
+
+	if (r > 0)
+		put_gap(reader, SINKD_GAP_RECORDS_LOST, 0, 0,
+			"the log could not keep every name and mapping");
+	return r;
+}
+
+static int put_loss(struct reader *reader)
+{
+	put_gap(reader, SINKD_GAP_SLOW_READER, reader->losing_since, reader->lost_bytes, NULL);
+	reader->losing_since = 0;
+	reader->lost_bytes = 0;
+	/* If the log has moved past this stream's end, there is nothing left to explain. */
+	return reader->offset < log_tail(reader->log).offset ? 0 : put_segment(reader);
+}
+
+static void put_end(struct reader *reader)
+{
+	struct totals totals = reader->carried;
+
+	totals_add(&totals, &reader->counted_from, &reader->end.totals);
+	struct sinkd_wire_end end = {
+		.size = sizeof(end),
+		.reason = reader->reason,
+		.completeness = totals_completeness(&totals),
+		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
+		.bytes = totals.bytes,
+		.chunks = totals.chunks,
+		.gaps = totals.gaps,
+	};
+	frame_put(&reader->own, SINKD_FRAME_END, &end, sizeof(end), reader->message);
+	reader->state = READER_CLOSING;
+}
+
+static int send_own(struct reader *reader)
+{
+	ssize_t n =
+		write(reader->pipe, reader->own.data + reader->own_sent, reader->own.size - reader->own_sent);
+	if (n < 0)
+		return negative_errno();
+
+	reader->written += (size_t)n;
+	reader->own_sent += (size_t)n;
+	if (reader->own_sent == reader->own.size) {
+		buffer_done(&reader->own);
+		reader->own_sent = 0;
+		charge_refund(&reader->own_charge);
+	}
+	return 1;
+}
+
+static int send_log(struct reader *reader, uint64_t until)
+{
+	loff_t offset = (loff_t)reader->offset;
+
+	ssize_t n = splice(log_fd(reader->log), &offset, reader->pipe, NULL, until - reader->offset,
+			   SPLICE_F_NONBLOCK);
+	if (n <= 0)
+		return n < 0 ? negative_errno() : -ENODATA;
+	reader->written += (size_t)n;
+	reader->offset += (size_t)n;
+	return 1;
+}
+
+/* 1 if there may be more to do. */
+static int step(struct reader *reader)
+{
+	uint64_t until =
+		reader->state == READER_FOLLOWING ? log_head(reader->log).offset : reader->end.offset;
+
+	if (reader->own.error < 0)
+		return reader->own.error;
+	if (reader->own.size > 0)
+		return send_own(reader);
+	if (reader->losing_since > 0) {
+		int r = put_loss(reader);
+		return r < 0 ? r : 1;
+	}
+	if (reader->offset < until)
+		return send_log(reader, until);
+	if (reader->state != READER_FINISHING)
+		return 0;
+	put_end(reader);
+	return 1;
+}
+
+/* A pipe has no event for "was read from", so this looks again, ever more rarely. */
+static void linger(struct reader *reader)
+{
+	if (reader_was_received(reader)) {
+		reader->state = READER_DONE;
+		return;
+	}
+	reader->state = READER_LINGERING;
+	reader->linger_usec = MIN(MAX(2 * reader->linger_usec, LINGER_MIN_USEC), LINGER_MAX_USEC);
+	timer_set(reader->closed, reader->linger_usec);
+}
+
+void reader_pump(struct reader *reader)
+{
+	int r;
+
+	if (reader->state >= READER_LINGERING)
+		return;
+	do
+		r = step(reader);
+	while (r > 0);
+
+	if (r == -EAGAIN)
+		r = event_add(reader->writable, NULL);
+	else if (r == 0 && reader->state == READER_CLOSING)
+		linger(reader);
+	/* The client sees a stream without END, and so knows that it was cut short. */
+	if (r < 0)
+		reader->state = READER_DONE;
+}
+
+static void on_writable(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)
+{
+	struct reader *reader = userdata;
+
+	reader_pump(reader);
+	reader->progressed(reader->delivery);
+}
+
+static void on_closed_or_timer(_unused_ evutil_socket_t fd, short what, void *userdata)
+{
+	struct reader *reader = userdata;
+
+	if (what & EV_READ)
+		reader->state = READER_DONE;
+	else
+		linger(reader);
+	reader->progressed(reader->delivery);
+}
+
+static int open_pipe(struct event_base *loop, struct reader *reader, int *ret_fd)
+{
+	int fds[2];
+
+	if (pipe2(fds, O_CLOEXEC) < 0)
+		return negative_errno();
+	_cleanup_close_ int read_end = fds[0];
+	reader->pipe = fds[1];
+	if (fcntl(reader->pipe, F_SETFL, O_NONBLOCK) < 0)
+		return negative_errno();
+	(void)fcntl(reader->pipe, F_SETPIPE_SZ, PIPE_SIZE);
+
+	reader->writable = event_new(loop, reader->pipe, EV_WRITE, on_writable, reader);
+	reader->closed = event_watch(loop, reader->pipe, EV_READ, on_closed_or_timer, reader);
+	if (!reader->writable || !reader->closed)
+		return -ENOMEM;
+	*ret_fd = take_fd(&read_end);
+	return 0;
+}
+
+DEFINE_CLEANUP(struct reader *, reader_free)
+
+int reader_new(struct event_base *loop, const struct log *log, const struct reader_setup *setup,
+	       bool is_flight, struct reader **ret, int *ret_fd)
+{
+	struct log_mark start = setup->start == READER_FROM_NOW ? log_head(log) : log_tail(log);
+
+	_cleanup_(reader_freep) struct reader *reader = malloc(sizeof(*reader));
+	if (!reader)
+		return -ENOMEM;
+	*reader = (struct reader){
+		.log = log,
+		.setup = *setup,
+		.pipe = -1,
+		.offset = start.offset,
+		.counted_from = start.totals,
+	};
+	caller_ref(setup->caller);
+
+	int r = ledger_charge(setup->ledger, caller_uid(setup->caller), RESOURCE_READERS, 1,
+			      setup->readers_max, &reader->charge);
+	if (r < 0)
+		return r;
+
+	frame_put_stream_header(&reader->own);
+	r = put_segment(reader);
+	if (r < 0)
+		return r;
+	if (setup->start == READER_FROM_OLDEST && !is_flight && start.totals.chunks + start.totals.gaps > 0)
+		put_gap(reader, SINKD_GAP_LATE_READER, 0, start.totals.bytes, NULL);
+
+	r = open_pipe(loop, reader, ret_fd);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(reader);
+	return 0;
+}
+
+struct reader *reader_free(struct reader *reader)
+{
+	if (!reader)
+		return NULL;
+	event_freep(&reader->writable);
+	event_freep(&reader->closed);
+	closep(&reader->pipe);
+	buffer_done(&reader->own);
+	charge_refund(&reader->own_charge);
+	charge_refund(&reader->charge);
+	caller_unref(reader->setup.caller);
+	free(reader->message);
+	free(reader);
+	return NULL;
+}
+
+void reader_finish(struct reader *reader, enum sinkd_reason reason, const char *message)
+{
+	if (reader->state != READER_FOLLOWING)
+		return;
+	reader->state = READER_FINISHING;
+	reader->end = log_head(reader->log);
+	reader->reason = reason;
+	reader->message = message ? strdup(message) : NULL;
+}
+
+bool reader_needs(const struct reader *reader, uint64_t offset)
+{
+	if (reader->state == READER_FINISHING)
+		offset = MIN(offset, reader->end.offset);
+	return reader->state <= READER_FINISHING && reader->offset < offset;
+}
+
+/* A frame that was begun must be finished, so the reader takes its own copy of the rest. */
+static int copy_rest(struct reader *reader, uint64_t until)
+{
+	const struct reader_setup *setup = &reader->setup;
+	size_t size = until - reader->offset;
+
+	int r = ledger_charge(setup->ledger, caller_uid(setup->caller), RESOURCE_MEMORY, size,
+			      setup->memory_max, &reader->own_charge);
+	if (r < 0)
+		return r;
+	uint8_t *room = buffer_extend(&reader->own, size);
+	return room ? pread_full(log_fd(reader->log), room, size, reader->offset) : -ENOMEM;
+}
+
+void reader_give_up(struct reader *reader, const struct log_frame *frame)
+{
+	if (!reader_needs(reader, frame->end.offset))
+		return;
+
+	if (reader->offset == frame->start.offset) {
+		totals_add(&reader->carried, &reader->counted_from, &frame->start.totals);
+		reader->counted_from = frame->end.totals;
+		reader->lost_bytes += frame->end.totals.bytes - frame->start.totals.bytes;
+		if (reader->losing_since == 0)
+			reader->losing_since = now_nsec(CLOCK_MONOTONIC);
+	} else if (copy_rest(reader, frame->end.offset) < 0) {
+		reader->state = READER_DONE;
+	}
+	reader->offset = frame->end.offset;
+}
+
+bool reader_was_received(struct reader *reader)
+{
+	int unread;
+
+	if (!reader->received && ioctl(reader->pipe, FIONREAD, &unread) == 0)
+		reader->received = (uint64_t)unread < reader->written;
+	return reader->received;
+}
