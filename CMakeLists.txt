@@ -19,6 +19,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(GNUInstallDirs)
+
+# Whatever the prefix, these must be where their readers look. polkit reads only /usr/share.
+set(SINKD_CONFIG_PATH /etc/sinkd/sinkd.json CACHE STRING "The configuration file")
+set(SINKD_POLKIT_DIR /usr/share/polkit-1 CACHE STRING "Where polkit's actions/ and rules.d/ are")
+set(SINKD_DBUS_DIR /usr/share/dbus-1 CACHE STRING "Where the bus's system.d/ and system-services/ are")
+
 include(cmake/Targets.cmake)
 include(cmake/Libperf.cmake)
 

@@ -9,3 +9,15 @@ add_subdirectory(session)
 add_subdirectory(bus)
 
 sinkd_module(config SOURCES config.c USES arbiter PkgConfig::jansson)
+
+# The broker, built to run the given worker program.
+function(sinkd_broker target worker_path)
+  add_executable(${target} ${PROJECT_SOURCE_DIR}/daemon/main.c)
+  target_link_libraries(${target} PRIVATE bus config)
+  target_compile_definitions(${target} PRIVATE
+    SINKD_WORKER_PATH="${worker_path}" SINKD_CONFIG_PATH="${SINKD_CONFIG_PATH}")
+  sinkd_strict(${target})
+endfunction()
+
+sinkd_broker(sinkd ${CMAKE_INSTALL_FULL_LIBEXECDIR}/sinkd/sinkd-capture)
+install(TARGETS sinkd DESTINATION ${CMAKE_INSTALL_SBINDIR})

@@ -1,0 +1,5 @@
+install(FILES io.sinkd1.conf DESTINATION ${SINKD_DBUS_DIR}/system.d)
+install(FILES io.sinkd1.service DESTINATION ${SINKD_DBUS_DIR}/system-services)
+install(FILES io.sinkd1.xml DESTINATION ${SINKD_DBUS_DIR}/interfaces)
+install(FILES io.sinkd1.policy DESTINATION ${SINKD_POLKIT_DIR}/actions)
+install(FILES 50-sinkd.rules DESTINATION ${SINKD_POLKIT_DIR}/rules.d)

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* The reply to GetDetails: what is private about a lease. */
+#include "call.h"
+
+/* Appends one entry unless an earlier one failed. */
+#define PUT(key, type, value) (r = r < 0 ? r : sd_bus_message_append(reply, "{sv}", key, type, value))
+
+static int append_gaps(sd_bus_message *reply, const struct log *log)
+{
+	int r = sd_bus_message_open_container(reply, 'e', "sv");
+	if (r >= 0)
+		r = sd_bus_message_append(reply, "s", "gaps");
+	if (r >= 0)
+		r = sd_bus_message_open_container(reply, 'v', "a{st}");
+	if (r >= 0)
+		r = sd_bus_message_open_container(reply, 'a', "{st}");
+	for (enum sinkd_gap_cause cause = 0; r >= 0 && cause < GAP_CAUSES; cause++)
+		if (log_count_gaps(log, cause) > 0)
+			r = sd_bus_message_append(reply, "{st}", gap_cause_name(cause),
+						  log_count_gaps(log, cause));
+	for (int depth = 3; r >= 0 && depth > 0; depth--)
+		r = sd_bus_message_close_container(reply);
+	return r;
+}
+
+int details_append(sd_bus_message *reply, const struct lease *lease, const struct caller *caller)
+{
+	const struct delivery *delivery = lease_delivery(lease);
+	const struct failure *cause = lease_cause(lease);
+	const struct spec *spec = lease_spec(lease);
+	struct totals totals = log_head(delivery->log).totals;
+	struct reader_census census = {0};
+
+	delivery_count(delivery, NULL, &census);
+
+	int r = sd_bus_message_open_container(reply, 'a', "{sv}");
+	PUT("scope", "s", scope_name(spec->scope));
+	if (spec->scope != SCOPE_CPUS)
+		PUT("pid", "u", (uint32_t)spec->target.tid);
+	PUT("cpus", "s", CPUSET_TEXT(&spec->cpus));
+	PUT("kernel", "b", spec->kernel);
+	PUT("drain", "s", drain_mode_name(spec->drain));
+	PUT("aux-size", "t", spec->aux_size);
+	PUT("log-size", "t", delivery->setup.capacity);
+	PUT("flight-size", "t", spec->flight_size);
+	PUT("bytes", "t", totals.bytes);
+	PUT("chunks", "t", totals.chunks);
+	PUT("readers", "u", census.readers);
+	PUT("completeness", "s", completeness_name(totals_completeness(&totals)));
+	PUT("shared", "b", lease_standing(lease, caller) == STANDING_SHARER);
+	if (*cause->message)
+		PUT("message", "s", cause->message);
+	if (cause->error < 0)
+		PUT("error", "s", error_name(cause->error));
+	if (r >= 0)
+		r = append_gaps(reply, delivery->log);
+	return r < 0 ? r : sd_bus_message_close_container(reply);
+}

@@ -1,0 +1,350 @@
+/* SPDX-License-Identifier: MIT */
+/* io.sinkd1.Lease */
+#include <inttypes.h>
+
+#include "audit.h"
+#include "call.h"
+#include "options.h"
+#include "units.h"
+
+#define OWNER (1U << STANDING_OWNER)
+#define OWN_UID (OWNER | 1U << STANDING_SAME_UID)
+#define SHARER (1U << STANDING_SHARER)
+#define ADMIN (1U << STANDING_STRANGER)
+
+const char *lease_path(const struct lease *lease, char buffer[static LEASE_PATH_MAX])
+{
+	(void)snprintf(buffer, LEASE_PATH_MAX, LEASE_PATH "/%" PRIu64, lease_id(lease));
+	return buffer;
+}
+
+struct lease *lease_at_path(const struct server *server, const char *path)
+{
+	size_t prefix = strlen(LEASE_PATH "/");
+	uint64_t id;
+
+	if (strncmp(path, LEASE_PATH "/", prefix) != 0 || path[prefix] == '0' ||
+	    parse_u64(path + prefix, &id) < 0)
+		return NULL;
+	return broker_find_lease(server->setup.broker, id);
+}
+
+int lease_find(_unused_ sd_bus *bus, const char *path, _unused_ const char *interface, void *userdata,
+	       void **ret, _unused_ sd_bus_error *error)
+{
+	*ret = lease_at_path(userdata, path);
+	return *ret != NULL;
+}
+
+int lease_enumerate(_unused_ sd_bus *bus, _unused_ const char *prefix, void *userdata, char ***ret,
+		    _unused_ sd_bus_error *error)
+{
+	const struct server *server = userdata;
+	char path[LEASE_PATH_MAX];
+	size_t count = 0;
+	int r = 0;
+
+	*ret = NULL;
+	for (const struct lease *lease = NULL;
+	     r == 0 && (lease = broker_next_lease(server->setup.broker, lease));)
+		r = paths_append(ret, &count, strdup(lease_path(lease, path)));
+	return r;
+}
+
+void lease_emit_changed(struct server *server, const struct lease *lease, const struct lease_status *before)
+{
+	const struct lease_status *now = lease_status(lease);
+	const struct {
+		const char *name;
+		bool changed;
+	} properties[] = {
+		{"State", now->state != before->state},
+		{"Started", now->started != before->started},
+		{"Reason", now->reason != before->reason},
+		{"Position", now->position != before->position},
+		{"Since", now->since_usec != before->since_usec},
+		{"Deadline", now->deadline_usec != before->deadline_usec},
+	};
+	const char *names[ELEMENTSOF(properties) + 1] = {0};
+	char path[LEASE_PATH_MAX];
+	size_t count = 0;
+
+	FOREACH_ELEMENT(property, properties)
+		if (property->changed)
+			names[count++] = property->name;
+	if (count > 0)
+		(void)sd_bus_emit_properties_changed_strv(server->setup.bus, lease_path(lease, path),
+							  LEASE_INTERFACE, (char **)names);
+}
+
+/* The lease may have gone while the call waited. */
+static int find_lease(const struct call *call, struct lease **ret, struct failure *failure)
+{
+	*ret = lease_at_path(call->server, sd_bus_message_get_path(call->message));
+	return *ret ? 0 : fail(failure, -ENOENT, "the lease no longer exists");
+}
+
+static int check_standing(struct call *call, const struct lease *lease, unsigned allowed,
+			  struct failure *failure)
+{
+	const char *method = sd_bus_message_get_member(call->message);
+	enum standing standing = lease_standing(lease, call->caller);
+	char user[USER_NAME_MAX], why[128];
+
+	if (standing != STANDING_STRANGER && (allowed & 1U << standing))
+		return 0;
+	if (standing == STANDING_SHARER)
+		return fail(failure, -EPERM,
+			    "a sharer can only read, so %s is not for you; call Leave to stop reading",
+			    method);
+	if (allowed & ADMIN) {
+		(void)snprintf(why, sizeof(why), "%s on a lease of %s", method,
+			       user_name(lease_uid(lease), user));
+		return call_require(call, RIGHT_MANAGE, why, failure);
+	}
+	if (standing == STANDING_SAME_UID)
+		return fail(failure, -EPERM,
+			    "only the connection that acquired lease %" PRIu64
+			    " may call %s; acquire with 'detach' to "
+			    "control a lease from elsewhere",
+			    lease_id(lease), method);
+	return fail(failure, -EPERM,
+		    "lease %" PRIu64 " belongs to %s, so %s is not for you; an admin can revoke it",
+		    lease_id(lease), user_name(lease_uid(lease), user), method);
+}
+
+static int find_allowed(struct call *call, unsigned allowed, struct lease **ret, struct failure *failure)
+{
+	int r = find_lease(call, ret, failure);
+
+	return r < 0 ? r : check_standing(call, *ret, allowed, failure);
+}
+
+static int find_controlled(struct call *call, struct lease **ret, struct failure *failure)
+{
+	int r = find_lease(call, ret, failure);
+
+	return r < 0 ? r
+		     : check_standing(call, *ret, lease_terms(*ret)->detach ? OWNER | ADMIN : OWNER, failure);
+}
+
+static int reply_done(struct call *call, _unused_ struct lease *lease, _unused_ struct failure *failure)
+{
+	return call_reply(call, "");
+}
+
+static int start(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	return find_controlled(call, &lease, failure) ?: call_await(call, lease, OPERATION_START, reply_done);
+}
+
+static int stop(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	return find_controlled(call, &lease, failure) ?: call_await(call, lease, OPERATION_STOP, reply_done);
+}
+
+static int renew(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = find_controlled(call, &lease, failure);
+	if (r < 0)
+		return r;
+	return lease_renew(lease, failure) ?: call_reply(call, "");
+}
+
+static int release(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = find_allowed(call, OWN_UID, &lease, failure);
+	if (r < 0)
+		return r;
+	lease_end(lease, SINKD_REASON_RELEASED, NULL);
+	return call_await(call, lease, OPERATION_AWAIT_END, reply_done);
+}
+
+static void end_as_revoked(const struct call *call, struct lease *lease)
+{
+	char user[USER_NAME_MAX];
+	struct failure cause;
+
+	failure_set(&cause, 0, "revoked by %s", user_name(caller_uid(call->caller), user));
+	lease_end(lease, SINKD_REASON_REVOKED, &cause);
+}
+
+static int discard(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = find_allowed(call, OWN_UID | ADMIN, &lease, failure);
+	if (r < 0)
+		return r;
+	if (caller_uid(call->caller) != lease_uid(lease))
+		end_as_revoked(call, lease);
+	lease_discard(lease);
+	return call_await(call, lease, OPERATION_AWAIT_END, reply_done);
+}
+
+static int revoke_lease(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = find_allowed(call, ADMIN, &lease, failure);
+	if (r < 0)
+		return r;
+	end_as_revoked(call, lease);
+	return call_await(call, lease, OPERATION_AWAIT_END, reply_done);
+}
+
+static int close_streams(struct call *call, struct lease *lease, _unused_ struct failure *failure)
+{
+	lease_close_streams(lease, call->caller);
+	return call_reply(call, "");
+}
+
+static int leave(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	return r < 0 ? r : call_await(call, lease, OPERATION_FLUSH, close_streams);
+}
+
+static int reply_with_stream(struct call *call, struct lease *lease, enum reader_start from, bool snapshot,
+			     struct failure *failure)
+{
+	struct stream_request request = {
+		.caller = call->caller,
+		.start = from,
+		.snapshot = snapshot,
+		.exempt = call_is_exempt(call),
+	};
+
+	_cleanup_close_ int fd = lease_open_stream(lease, &request, failure);
+	return fd < 0 ? call_appeal(call, fd) : call_reply(call, "h", fd);
+}
+
+static int open_stream(struct call *call, struct failure *failure)
+{
+	enum reader_start from;
+	struct lease *lease;
+
+	int r = options_read_stream(call->message, &from, failure);
+	if (r < 0)
+		return r;
+	r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	return r < 0 ? r : reply_with_stream(call, lease, from, false, failure);
+}
+
+static int reply_with_snapshot(struct call *call, struct lease *lease, struct failure *failure)
+{
+	return reply_with_stream(call, lease, READER_FROM_OLDEST, true, failure);
+}
+
+static int snapshot(struct call *call, struct failure *failure)
+{
+	struct lease *lease;
+
+	int r = options_read_none(call->message, failure);
+	if (r < 0)
+		return r;
+	r = find_allowed(call, OWN_UID | ADMIN, &lease, failure);
+	return r < 0 ? r : call_await(call, lease, OPERATION_FLUSH, reply_with_snapshot);
+}
+
+static int get_details(struct call *call, struct failure *failure)
+{
+	_cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+	struct lease *lease;
+
+	int r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	if (r < 0)
+		return r;
+	if (sd_bus_message_new_method_return(call->message, &reply) < 0 ||
+	    details_append(reply, lease, call->caller) < 0)
+		return fail_oom(failure);
+	(void)sd_bus_message_send(reply);
+	return 0;
+}
+
+DEFINE_METHOD(start)
+DEFINE_METHOD(stop)
+DEFINE_METHOD(renew)
+DEFINE_METHOD(release)
+DEFINE_METHOD(discard)
+DEFINE_METHOD(revoke_lease)
+DEFINE_METHOD(leave)
+DEFINE_METHOD(open_stream)
+DEFINE_METHOD(snapshot)
+DEFINE_METHOD(get_details)
+
+#define DEFINE_GETTER(function, type, value)                      \
+	PROPERTY_GETTER(function)                                 \
+	{                                                         \
+		const struct lease *lease = userdata;             \
+		return sd_bus_message_append(reply, type, value); \
+	}
+
+DEFINE_GETTER(get_id, "t", lease_id(lease))
+DEFINE_GETTER(get_name, "s", lease_terms(lease)->name)
+DEFINE_GETTER(get_uid, "u", lease_uid(lease))
+DEFINE_GETTER(get_priority, "s", priority_name(lease_terms(lease)->priority))
+DEFINE_GETTER(get_detached, "b", lease_terms(lease)->detach)
+DEFINE_GETTER(get_state, "s", lease_state_name(lease_status(lease)->state))
+DEFINE_GETTER(get_started, "b", lease_status(lease)->started)
+DEFINE_GETTER(get_reason, "s", reason_name(lease_status(lease)->reason))
+DEFINE_GETTER(get_position, "u", lease_status(lease)->position)
+DEFINE_GETTER(get_since, "t", lease_status(lease)->since_usec)
+DEFINE_GETTER(get_deadline, "t", lease_status(lease)->deadline_usec)
+
+PROPERTY_GETTER(get_sinks)
+{
+	const struct topology *topology = server_of(bus)->setup.topology;
+	struct device_set sinks = lease_sinks(userdata);
+
+	int r = sd_bus_message_open_container(reply, 'a', "s");
+	for (unsigned i = 0; r >= 0 && i < topology_n_devices(topology); i++)
+		if (device_set_has(&sinks, i))
+			r = sd_bus_message_append(reply, "s", topology_device(topology, i)->name);
+	return r < 0 ? r : sd_bus_message_close_container(reply);
+}
+
+#define METHOD(name, handler) SD_BUS_METHOD(name, "", "", handler, SD_BUS_VTABLE_UNPRIVILEGED)
+#define CONSTANT(name, type, getter) SD_BUS_PROPERTY(name, type, getter, 0, SD_BUS_VTABLE_PROPERTY_CONST)
+#define CHANGING(name, type, getter) \
+	SD_BUS_PROPERTY(name, type, getter, 0, SD_BUS_VTABLE_PROPERTY_EMITS_CHANGE)
+
+const sd_bus_vtable lease_vtable[] = {
+	SD_BUS_VTABLE_START(0),
+	METHOD("Start", method_start),
+	METHOD("Stop", method_stop),
+	METHOD("Renew", method_renew),
+	METHOD("Release", method_release),
+	METHOD("Discard", method_discard),
+	METHOD("Revoke", method_revoke_lease),
+	METHOD("Leave", method_leave),
+	SD_BUS_METHOD_WITH_ARGS("OpenStream", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("h", stream),
+				method_open_stream, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Snapshot", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("h", stream),
+				method_snapshot, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("GetDetails", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", details),
+				method_get_details, SD_BUS_VTABLE_UNPRIVILEGED),
+	CONSTANT("Id", "t", get_id),
+	CONSTANT("Name", "s", get_name),
+	CONSTANT("Uid", "u", get_uid),
+	CONSTANT("Priority", "s", get_priority),
+	CONSTANT("Detached", "b", get_detached),
+	CONSTANT("Sinks", "as", get_sinks),
+	CHANGING("State", "s", get_state),
+	CHANGING("Started", "b", get_started),
+	CHANGING("Reason", "s", get_reason),
+	CHANGING("Position", "u", get_position),
+	CHANGING("Since", "t", get_since),
+	CHANGING("Deadline", "t", get_deadline),
+	SD_BUS_VTABLE_END,
+};

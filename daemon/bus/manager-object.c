@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/* io.sinkd1.Manager */
+#include "call.h"
+#include "options.h"
+
+/* What an application points to. */
+struct draft {
+	struct acquire_options options;
+	struct spec spec;
+	struct permit permit;
+	struct application application;
+};
+
+static int pin_target(struct call *call, const struct acquire_options *options, struct failure *failure)
+{
+	if (call->target.pidfd >= 0 || (options->pidfd < 0 && options->pid == 0))
+		return 0;
+	if (options->pidfd < 0 && !caller_shares_pids(call->caller))
+		return fail(failure, -EINVAL,
+			    "a PID means something else in your PID namespace; pass a 'pidfd' instead");
+
+	int r = options->pidfd >= 0 ? task_from_pidfd(options->pidfd, &call->target)
+				    : task_from_tid((pid_t)options->pid, &call->target);
+	if (r == -EBADF)
+		return fail(failure, -EINVAL, "'pidfd' is not a pidfd; make one with pidfd_open()");
+	if (r == -ESRCH && options->pidfd >= 0)
+		return fail(failure, r, "the target has exited");
+	if (r == -ESRCH)
+		return fail(failure, r, "there is no process %u", options->pid);
+	return r < 0 ? fail(failure, -EIO, "cannot inspect the target: %s", strerror(-r)) : 0;
+}
+
+static int authorize(struct call *call, const struct permit *permit, struct failure *failure)
+{
+	static const enum right order[] = {RIGHT_TRACE_OWN, RIGHT_TRACE_SYSTEM, RIGHT_TRACE_GAPLESS,
+					   RIGHT_MANAGE};
+
+	FOREACH_ELEMENT(right, order) {
+		int r = permit->rights & *right
+				? call_require(call, *right, permit_why(permit, *right), failure)
+				: 0;
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int prepare(struct call *call, struct draft *draft, struct failure *failure)
+{
+	const struct topology *topology = call->server->setup.topology;
+
+	int r = options_read_acquire(call->message, &draft->options, failure);
+	if (r < 0)
+		return r;
+	server_refresh_sinks(call->server);
+	r = topology_check(topology, failure);
+	if (r < 0)
+		return r;
+	r = pin_target(call, &draft->options, failure);
+	if (r < 0)
+		return r;
+
+	const struct task *target = call->target.pidfd >= 0 ? &call->target : NULL;
+	r = spec_resolve(&draft->options.request, target, topology, &draft->spec, failure);
+	if (r < 0)
+		return r;
+	r = permit_draft(&draft->permit, call->caller, &draft->spec, target, failure);
+	if (r < 0)
+		return r;
+	if (draft->options.terms.priority == PRIORITY_HIGH)
+		draft->permit.rights |= RIGHT_MANAGE;
+	r = authorize(call, &draft->permit, failure);
+	if (r < 0)
+		return r;
+
+	draft->application = (struct application){
+		.caller = call->caller,
+		.request = &draft->options.request,
+		.spec = &draft->spec,
+		.target = target,
+		.permit = &draft->permit,
+		.terms = &draft->options.terms,
+		.exempt = call_is_exempt(call),
+	};
+	return 0;
+}
+
+static int reply_with_lease(struct call *call, struct lease *lease, _unused_ struct failure *failure)
+{
+	char path[LEASE_PATH_MAX];
+
+	return call_reply(call, "o", lease_path(lease, path));
+}
+
+static int acquire(struct call *call, struct failure *failure)
+{
+	struct draft draft;
+	struct lease *lease;
+
+	call->audited = true;
+	int r = prepare(call, &draft, failure);
+	if (r < 0)
+		return r;
+	r = broker_admit(call->server->setup.broker, &draft.application, &lease, failure);
+	if (r < 0)
+		return call_appeal(call, r);
+
+	call->discard_on_failure = lease_standing(lease, call->caller) == STANDING_OWNER;
+	return call_await(call, lease, OPERATION_AWAIT_GRANT, reply_with_lease);
+}
+
+static int check(struct call *call, struct failure *failure)
+{
+	struct draft draft;
+
+	call->dry_run = true;
+	int r = prepare(call, &draft, failure);
+	if (r < 0)
+		return r;
+	r = broker_vet(call->server->setup.broker, &draft.application, failure);
+	return r < 0 ? call_appeal(call, r) : call_reply(call, "");
+}
+
+DEFINE_METHOD(acquire)
+DEFINE_METHOD(check)
+
+PROPERTY_GETTER(get_version)
+{
+	return sd_bus_message_append(reply, "s", SINKD_VERSION);
+}
+
+PROPERTY_GETTER(get_features)
+{
+	return options_append_names(reply);
+}
+
+const sd_bus_vtable manager_vtable[] = {
+	SD_BUS_VTABLE_START(0),
+	SD_BUS_METHOD_WITH_ARGS("Acquire", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("o", lease),
+				method_acquire, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("Check", SD_BUS_ARGS("a{sv}", options), SD_BUS_NO_RESULT, method_check,
+				SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_PROPERTY("Version", "s", get_version, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+	SD_BUS_PROPERTY("Features", "as", get_features, 0, SD_BUS_VTABLE_PROPERTY_CONST),
+	SD_BUS_VTABLE_END,
+};

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: MIT */
+#include <getopt.h>
+#include <signal.h>
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include "audit.h"
+#include "config.h"
+#include "connection.h"
+#include "loop.h"
+#include "server.h"
+
+struct arguments {
+	const char *config_path; /* NULL for the optional default */
+	const char *check_path;
+	const char *sysfs_root;
+};
+
+/* In the order of construction. */
+struct daemon {
+	struct arguments arguments;
+	struct policy policy;
+	struct topology *topology;
+	struct event_base *loop;
+	struct event *signals[3];
+	struct event *watchdog;
+	struct connection *connection;
+	struct callers *callers;
+	struct polkit *polkit;
+	struct broker *broker;
+	struct server *server;
+};
+
+static void daemon_done(struct daemon *daemon)
+{
+	server_free(daemon->server);
+	broker_free(daemon->broker);
+	polkit_free(daemon->polkit);
+	callers_free(daemon->callers);
+	connection_free(daemon->connection);
+	event_freep(&daemon->watchdog);
+	FOREACH_ELEMENT(event, daemon->signals)
+		event_freep(event);
+	if (daemon->loop)
+		event_base_free(daemon->loop);
+	topology_free(daemon->topology);
+	policy_done(&daemon->policy);
+}
+
+/* On failure the settings stay as they were. */
+static int load_config(struct daemon *daemon, struct failure *failure)
+{
+	const char *path = daemon->arguments.config_path;
+	struct policy policy;
+
+	int r = config_load(path ?: SINKD_CONFIG_PATH, &policy, failure);
+	if (r == -ENOENT && !path)
+		config_defaults(&policy);
+	else if (r < 0)
+		return r;
+
+	policy_done(&daemon->policy);
+	daemon->policy = policy;
+	return 0;
+}
+
+static void on_signal(evutil_socket_t signal, _unused_ short what, void *userdata)
+{
+	struct daemon *daemon = userdata;
+	struct failure failure;
+
+	if (signal != SIGHUP) {
+		(void)sd_notify(0, "STOPPING=1");
+		broker_shut_down(daemon->broker);
+	} else if (load_config(daemon, &failure) < 0) {
+		audit_note(LOG_ERR, "Keeping the old settings: %s", failure.message);
+	} else {
+		audit_note(LOG_INFO, "Reloaded the configuration");
+	}
+}
+
+static void on_watchdog(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *userdata)
+{
+	(void)sd_notify(0, "WATCHDOG=1");
+}
+
+static int make_loop(struct daemon *daemon)
+{
+	static const int signals[ELEMENTSOF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
+	uint64_t watchdog_usec;
+
+	/* On the coarse clock, a timer could fire before the arbiter agrees that its time has come. */
+	struct event_config *config = event_config_new();
+	if (!config)
+		return -ENOMEM;
+	(void)event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);
+	daemon->loop = event_base_new_with_config(config);
+	event_config_free(config);
+	if (!daemon->loop)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < ELEMENTSOF(signals); i++) {
+		daemon->signals[i] =
+			event_watch(daemon->loop, signals[i], EV_SIGNAL | EV_PERSIST, on_signal, daemon);
+		if (!daemon->signals[i])
+			return -ENOMEM;
+	}
+	if (sd_watchdog_enabled(0, &watchdog_usec) > 0) {
+		daemon->watchdog = event_new(daemon->loop, -1, EV_PERSIST, on_watchdog, NULL);
+		if (!daemon->watchdog)
+			return -ENOMEM;
+		timer_set(daemon->watchdog, watchdog_usec / 2);
+	}
+	return 0;
+}
+
+static int make_broker(struct daemon *daemon, sd_bus *bus)
+{
+	int r = callers_new(bus, daemon->loop, &daemon->callers);
+	if (r < 0)
+		return r;
+	r = polkit_new(bus, &daemon->policy, &daemon->polkit);
+	if (r < 0)
+		return r;
+
+	struct broker_setup setup = {
+		.loop = daemon->loop,
+		.polkit = daemon->polkit,
+		.policy = &daemon->policy,
+		.topology = daemon->topology,
+		.worker_program = SINKD_WORKER_PATH,
+		.state_directory = getenv("STATE_DIRECTORY"),
+	};
+	return broker_new(&setup, &daemon->broker);
+}
+
+static int start(struct daemon *daemon, struct failure *failure)
+{
+	int r = topology_new(daemon->arguments.sysfs_root, &daemon->topology);
+	if (r < 0)
+		return fail(failure, r, "cannot read the CoreSight devices in %s: %m",
+			    daemon->arguments.sysfs_root);
+	r = make_loop(daemon);
+	if (r < 0)
+		return fail(failure, r, "cannot make the event loop: %m");
+	r = connection_new(daemon->loop, &daemon->connection);
+	if (r < 0)
+		return fail(failure, r, "cannot connect to the system bus: %m");
+
+	sd_bus *bus = connection_bus(daemon->connection);
+	r = make_broker(daemon, bus);
+	if (r < 0)
+		return fail(failure, r, "cannot start the broker: %m");
+
+	struct server_setup setup = {bus, daemon->callers, daemon->polkit, daemon->broker, daemon->topology};
+	r = server_new(&setup, &daemon->server);
+	if (r == -EEXIST)
+		return fail(failure, r, "another sinkd owns " BUS_NAME "; stop it first");
+	if (r < 0)
+		return fail(failure, r, "cannot own " BUS_NAME ": %m; is sinkd's bus policy installed?");
+	return 0;
+}
+
+/* Without the bus nobody can control a lease, but their readers still get the rest, and a reason. */
+static int run(struct daemon *daemon, struct failure *failure)
+{
+	int lost = 0;
+
+	do {
+		if (lost == 0 && (lost = connection_prepare(daemon->connection)) < 0)
+			broker_shut_down(daemon->broker);
+		if (event_base_loop(daemon->loop, EVLOOP_ONCE) < 0)
+			return fail(failure, -EIO, "the event loop failed");
+	} while (!event_base_got_exit(daemon->loop));
+
+	return lost < 0 ? fail(failure, lost, "lost the system bus: %m") : 0;
+}
+
+static void print_usage(FILE *file)
+{
+	(void)fputs("Usage: sinkd [OPTIONS]\n"
+		    "\n"
+		    "Leases Arm CoreSight sinks over D-Bus. Start it with 'systemctl start sinkd'.\n"
+		    "\n"
+		    "  --config FILE        read FILE instead of " SINKD_CONFIG_PATH "\n"
+		    "  --check-config FILE  validate FILE and exit\n"
+		    "  --sysfs DIR          look for devices in DIR instead of /sys\n"
+		    "  --version            show the version\n"
+		    "  -h, --help           show this help\n",
+		    file);
+}
+
+/* An exit status, or -1 to go on. */
+static int parse_arguments(int argc, char **argv, struct arguments *ret)
+{
+	static const struct option options[] = {
+		{"config", required_argument, NULL, 'c'}, {"check-config", required_argument, NULL, 'k'},
+		{"sysfs", required_argument, NULL, 's'},  {"version", no_argument, NULL, 'v'},
+		{"help", no_argument, NULL, 'h'},         {0},
+	};
+
+	*ret = (struct arguments){.sysfs_root = "/sys"};
+	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;)
+		switch (option) {
+		case 'c':
+			ret->config_path = optarg;
+			break;
+		case 'k':
+			ret->check_path = optarg;
+			break;
+		case 's':
+			ret->sysfs_root = optarg;
+			break;
+		case 'v':
+			(void)puts("sinkd " SINKD_VERSION);
+			return EX_OK;
+		case 'h':
+			print_usage(stdout);
+			return EX_OK;
+		default:
+			print_usage(stderr);
+			return EX_USAGE;
+		}
+	if (optind < argc) {
+		print_usage(stderr);
+		return EX_USAGE;
+	}
+	return -1;
+}
+
+static int check_config(const char *path)
+{
+	struct failure failure;
+	struct policy policy;
+
+	if (config_load(path, &policy, &failure) < 0) {
+		(void)fprintf(stderr, "sinkd: %s\n", failure.message);
+		return EX_CONFIG;
+	}
+	policy_done(&policy);
+	(void)printf("%s is valid\n", path);
+	return EX_OK;
+}
+
+int main(int argc, char **argv)
+{
+	_cleanup_(daemon_done) struct daemon daemon = {0};
+	struct failure failure;
+
+	int status = parse_arguments(argc, argv, &daemon.arguments);
+	if (status >= 0)
+		return status;
+	if (daemon.arguments.check_path)
+		return check_config(daemon.arguments.check_path);
+
+	(void)signal(SIGPIPE, SIG_IGN);
+	if (load_config(&daemon, &failure) < 0) {
+		audit_note(LOG_ERR, "%s", failure.message);
+		return EX_CONFIG;
+	}
+	if (start(&daemon, &failure) < 0) {
+		audit_note(LOG_ERR, "%s", failure.message);
+		return EXIT_FAILURE;
+	}
+	if (topology_check(daemon.topology, &failure) < 0)
+		audit_note(LOG_NOTICE, "No sinks to lease: %s", failure.message);
+	(void)sd_notify(0, "READY=1");
+
+	if (run(&daemon, &failure) < 0) {
+		audit_note(LOG_ERR, "%s", failure.message);
+		return EXIT_FAILURE;
+	}
+	return EX_OK;
+}
