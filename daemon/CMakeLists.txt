@@ -8,7 +8,7 @@ add_subdirectory(access)
 add_subdirectory(session)
 add_subdirectory(bus)
 
-sinkd_module(config SOURCES config.c USES arbiter PkgConfig::jansson)
+sinkd_module(config SOURCES config.c json-text.c USES arbiter PkgConfig::jansson)
 
 # The broker, built to run the given worker program.
 function(sinkd_broker target worker_path)

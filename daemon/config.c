@@ -2,7 +2,6 @@
 #include "config.h"
 
 #include <grp.h>
-#include <jansson.h>
 #include <pwd.h>
 #include <stdarg.h>
 #include <strings.h>
@@ -11,13 +10,13 @@
 #include "cleanup.h"
 #include "clock.h"
 #include "fileio.h"
+#include "json-text.h"
 #include "spec.h"
 #include "text.h"
 #include "units.h"
 
 #define GROUP_DEFAULT "sinkd"
 #define UNLIMITED UINT64_MAX
-#define UTF8_BOM "\xef\xbb\xbf"
 
 struct quantity {
 	int (*parse)(const char *text, uint64_t *ret);
@@ -65,38 +64,13 @@ struct block {
 };
 
 struct parser {
-	const char *name;
-	const char *text;
-	size_t size;
+	const struct json_text *json;
 	struct failure *failure;
 	unsigned n_keys; /* met so far: we walk in the file's order, and stop at the first fault */
 	struct policy policy;
 	struct block limits;
 	struct block *user_blocks;
 };
-
-/* Jansson keeps no positions. But the text is valid JSON, where each colon outside a string ends a key. */
-static unsigned line_of_key(const struct parser *parser, unsigned ordinal)
-{
-	unsigned line = 1, string_line = 1;
-	bool in_string = false;
-
-	for (size_t i = 0; i < parser->size && ordinal > 0; i++) {
-		char c = parser->text[i];
-
-		if (c == '\\') {
-			i++;
-		} else if (c == '"') {
-			in_string = !in_string;
-			string_line = line;
-		} else if (c == '\n') {
-			line++;
-		} else if (c == ':' && !in_string) {
-			ordinal--;
-		}
-	}
-	return string_line;
-}
 
 _printf_(3, 4) static int refuse(const struct parser *parser, const struct place *place, const char *format,
 				 ...)
@@ -107,8 +81,8 @@ _printf_(3, 4) static int refuse(const struct parser *parser, const struct place
 	va_start(arguments, format);
 	(void)vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
-	return fail(parser->failure, -EINVAL, "%s:%u: %s: %s", parser->name,
-		    line_of_key(parser, place->ordinal), place->path, cause);
+	return fail(parser->failure, -EINVAL, "%s:%u: %s: %s", parser->json->name,
+		    json_text_line_of_key(parser->json, place->ordinal), place->path, cause);
 }
 
 static struct place enter_key(struct parser *parser, const struct place *parent, const char *key)
@@ -290,7 +264,7 @@ static int parse_root(struct parser *parser, json_t *root)
 
 	if (!json_is_object(root))
 		return fail(parser->failure, -EINVAL, "%s:1: expected an object such as {\"limits\": {}}",
-			    parser->name);
+			    parser->json->name);
 	json_object_foreach(root, key, value) {
 		struct place place = enter_key(parser, NULL, key);
 
@@ -314,19 +288,6 @@ static int parse_root(struct parser *parser, json_t *root)
 	return r;
 }
 
-static const char *syntax_hint(const json_error_t *error)
-{
-	if (strstr(error->text, "near '/'") || strstr(error->text, "near '#'"))
-		return "; JSON has no comments";
-	if (strstr(error->text, "expected near '}'") && strstr(error->text, "string or"))
-		return "; remove the comma before it";
-	if (json_error_code(error) == json_error_invalid_utf8)
-		return "; save the file as UTF-8";
-	if (strstr(error->text, "near end of file") && error->position == 0)
-		return "; write {} for the built-in settings";
-	return "";
-}
-
 static int refuse_size(const char *name, struct failure *failure)
 {
 	return fail(failure, -EFBIG, "%s: larger than the limit of %s", name, SIZE_TEXT(CONFIG_SIZE_MAX));
@@ -334,20 +295,14 @@ static int refuse_size(const char *name, struct failure *failure)
 
 int config_parse(const char *name, const char *text, size_t size, struct policy *ret, struct failure *failure)
 {
-	struct parser parser = {.name = name, .text = text, .size = size, .failure = failure};
-	json_error_t error;
+	struct json_text json = {name, text, size};
+	struct parser parser = {.json = &json, .failure = failure};
 
 	if (size > CONFIG_SIZE_MAX)
 		return refuse_size(name, failure);
-	if (size >= strlen(UTF8_BOM) && memcmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0) {
-		parser.text += strlen(UTF8_BOM);
-		parser.size -= strlen(UTF8_BOM);
-	}
-
-	json_t *root = json_loadb(parser.text, parser.size, JSON_REJECT_DUPLICATES, &error);
+	json_t *root = json_text_parse(&json, failure);
 	if (!root)
-		return fail(failure, -EINVAL, "%s:%d: %s%s", name, MAX(error.line, 1), error.text,
-			    syntax_hint(&error));
+		return failure->error;
 
 	config_defaults(&parser.policy);
 	int r = parse_root(&parser, root);

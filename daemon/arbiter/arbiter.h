@@ -4,7 +4,7 @@
 
 #include "claim.h"
 
-#define TICKETS_MAX 4096U
+#define TICKETS_MAX 1024U
 
 struct arbiter;
 struct ticket;

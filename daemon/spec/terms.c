@@ -156,7 +156,8 @@ static int apply_features(const struct topology *topology, struct spec *spec, st
 	const struct pmu *pmu = topology_pmu(topology);
 
 	/* The alias tells whether the kernel runs at EL2. */
-	if (is_set(pmu, spec->config, "contextid2") && !is_set(pmu, spec->config, "contextid"))
+	if (is_set(pmu, spec->config, "contextid2") &&
+	    !same_field(pmu_find_format(pmu, "contextid"), pmu_find_format(pmu, "contextid2")))
 		return fail(failure, -EOPNOTSUPP,
 			    "term 'contextid2' needs a kernel that runs at EL2; use 'contextid' instead");
 

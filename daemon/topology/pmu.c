@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "pmu.h"
 
+#include <fnmatch.h>
+
 #include "cpuset.h"
 #include "names.h"
 #include "sysfs.h"
@@ -64,8 +66,8 @@ static int count_presets(const char *root, const char *name)
 	_cleanup_closedir_ DIR *dir = sysfs_open_dir(root, SYSFS_CONFIGURATIONS "/%s", name);
 	int count = 0;
 
-	for (const char *entry; (entry = sysfs_next_name(dir));)
-		count += strncmp(entry, "preset", strlen("preset")) == 0;
+	for (const struct dirent *entry; dir && (entry = readdir(dir));)
+		count += fnmatch("preset[1-9]*", entry->d_name, 0) == 0;
 	return dir ? count : -1;
 }
 

@@ -79,14 +79,6 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-const char *sysfs_next_name(DIR *dir)
-{
-	for (const struct dirent *entry; dir && (entry = readdir(dir));)
-		if (is_visible(entry))
-			return entry->d_name;
-	return NULL;
-}
-
 int sysfs_list(const char *root, struct listing *ret, const char *format, ...)
 {
 	struct dirent **entries = NULL;

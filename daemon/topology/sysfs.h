@@ -18,9 +18,6 @@ int sysfs_read_link(const char *root, char *buffer, size_t size, const char *for
 /* NULL, with errno, on failure. */
 DIR *sysfs_open_dir(const char *root, const char *format, ...) _printf_(2, 3);
 
-/* The next name that is not hidden, or NULL. A NULL directory is empty. */
-const char *sysfs_next_name(DIR *dir);
-
 /* A folder's names in natural order, where "etm9" comes before "etm10". A missing folder is empty. */
 struct listing {
 	struct dirent **entries;

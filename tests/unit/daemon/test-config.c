@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+#include "testing.h"
+
+#include <sys/stat.h>
+
+#include "clock.h"
+#include "config.h"
+#include "fixture.h"
+
+static struct policy policy;
+static struct failure failure;
+
+static int parse(const char *text)
+{
+	policy_done(&policy);
+	return config_parse("f", text, strlen(text), &policy, &failure);
+}
+
+static const struct limits *limits_of(const char *text, uid_t uid)
+{
+	if (parse(text) < 0)
+		fail_msg("%s", failure.message);
+	return policy_limits(&policy, uid);
+}
+
+#define LIMITS(json) limits_of("{\"limits\": {" json "}}", 0)
+
+TEST(built_in_limits)
+{
+	const struct limits expected = {
+		4, 8, 256 * MIB, 32 * MIB, 5 * USEC_PER_MINUTE, USEC_PER_HOUR, 10 * USEC_PER_MINUTE};
+
+	assert_memory_equal(limits_of("{}", 0), &expected, sizeof(expected));
+	assert_string_equal(policy.group_name, "sinkd");
+}
+
+TEST(the_example_spells_out_the_built_in_limits)
+{
+	struct policy example, defaults;
+	char path[] = SOURCE_DIR "/docs/sinkd.json";
+
+	config_defaults(&defaults);
+	if (config_load(path, &example, &failure) < 0)
+		fail_msg("%s", failure.message);
+	assert_memory_equal(&example.limits, &defaults.limits, sizeof(defaults.limits));
+	policy_done(&example);
+}
+
+TEST(values_as_people_write_them)
+{
+	assert_int_equal(LIMITS("\"memory\": \"1.5 GiB\"")->memory, 1536 * MIB);
+	assert_int_equal(LIMITS("\"log-size\": \"16M\"")->log_size, 16 * MIB);
+	assert_int_equal(LIMITS("\"log-size\": 1e6")->log_size, 1000000);
+	assert_int_equal(LIMITS("\"memory\": \"unlimited\"")->memory, UINT64_MAX);
+	assert_int_equal(LIMITS("\"leases\": \"Infinity\"")->leases, UINT64_MAX);
+	assert_int_equal(LIMITS("\"leases\": \"12\"")->leases, 12);
+	assert_int_equal(LIMITS("\"leases\": 0")->leases, 0);
+	assert_int_equal(LIMITS("\"contested-time\": \"30s\"")->contested_usec, 30 * USEC_PER_SEC);
+	assert_int_equal(LIMITS("\"contested-time\": 30")->contested_usec, 30 * USEC_PER_SEC);
+	assert_int_equal(LIMITS("\"retention-time\": 0.3")->retention_usec, 300 * USEC_PER_MSEC);
+	assert_int_equal(LIMITS("\"detached-time\": \"infinity\"")->detached_usec, USEC_INFINITY);
+	assert_int_equal(limits_of("\xef\xbb\xbf{\r\n\t\"limits\": {\"readers\": 2}\r\n}\r\n", 0)->readers,
+			 2);
+}
+
+TEST(users_inherit_whatever_the_order)
+{
+	const char *text = "{\"users\": {\"root\": {\"leases\": 9}, \"4242\": {\"memory\": \"16M\"}},"
+			   " \"limits\": {\"leases\": 2, \"readers\": 3}}";
+
+	assert_int_equal(limits_of(text, 0)->leases, 9);
+	assert_int_equal(limits_of(text, 0)->readers, 3);
+	assert_int_equal(limits_of(text, 7)->leases, 2);
+	assert_int_equal(limits_of(text, 4242)->log_size, 8 * MIB);
+}
+
+TEST(group_by_name_or_number)
+{
+	assert_ok(parse("{\"group\": \"root\"}"));
+	assert_true(policy.has_group && policy.group == 0);
+	assert_ok(parse("{\"group\": 0}"));
+	assert_string_equal(policy.group_name, "root");
+	assert_ok(parse("{\"group\": \"424242\"}"));
+	assert_true(policy.has_group && policy.group == 424242);
+}
+
+TEST(a_fault_is_named_with_its_line_and_key)
+{
+	static const char *const cases[][2] = {
+		{"{\n\"limts\": {}}", "f:2: limts: unknown key; valid keys: group, limits, users"},
+		{"{\"limits\": {\n\"leases\": 1,\r\n\"lease\"\n: 1}}",
+		 "f:3: limits.lease: unknown key; valid keys: leases, readers"},
+		{"{\"limits\": {\"leases\": 1},\n\"users\": {\n\"1\": {\"leases\": 1},\n\"2\": {\"leases\": -1}}}",
+		 "f:4: users.2.leases: expected a whole number"},
+		{"{\"limits\": {\"leases\": 1,\n\"leases\": 2}}", "f:2: limits.leases: duplicate key"},
+		{"{\"users\": {\"root\": {},\n\"0\": {}}}", "f:2: users.0: duplicate entry for uid 0"},
+		{"{\"users\": {\n\"a\\\":\\nb\": {}}}", "f:2: users.a\":\\x0ab: no such user"},
+		{"{\"users\": {\"4294967295\": {}}}", "no such user"},
+		{"{\"users\": []}", "f:1: users: expected an object"},
+		{"{\"limits\": 4}", "f:1: limits: expected an object"},
+		{"{\"group\": \"no-such-group\"}", "f:1: group: no such group"},
+		{"{\"group\": true}", "f:1: group: expected"},
+		{"{\"limits\": {\"leases\": 1.5}}", "limits.leases: expected"},
+		{"{\"limits\": {\"leases\": null}}", "limits.leases: expected"},
+		{"{\"limits\": {\"memory\": \"16 parsecs\"}}", "limits.memory: expected a size"},
+		{"{\"limits\": {\"memory\": 256}}", "limits.memory: expected a size of 1M or more"},
+		{"{\"limits\": {\"log-size\": \"unlimited\"}}", "limits.log-size: expected a size from"},
+		{"{\"limits\": {\n\"log-size\": \"1G\",\n\"leases\": 1}}",
+		 "f:2: limits.log-size: no lease would fit"},
+		{"{\"limits\": {\"detached-time\": 0}}", "limits.detached-time: expected a time above 0"},
+		{"{\"limits\": {\"contested-time\": 9223372036854775807}}",
+		 "limits.contested-time: expected"},
+		{"{\"limits\": {\n\"memory\": 16M}}", "f:2: limits.memory: "},
+		{"{\n// note\n}", "JSON has no comments"},
+		{"{\"limits\": {},\n}", "remove the comma"},
+		{"\xff\xfe{", "save the file as UTF-8"},
+		{"[]", "f:1: expected an object"},
+		{"", "write {}"},
+		{" \n", "write {}"},
+	};
+
+	FOREACH_ELEMENT(pair, cases) {
+		policy.limits.leases = 77;
+		assert_int_equal(parse((*pair)[0]), -EINVAL);
+		assert_contains(failure.message, (*pair)[1]);
+		assert_int_equal(policy.limits.leases, 77);
+	}
+}
+
+TEST(files_that_cannot_be_read)
+{
+	_cleanup_(scratch_done) struct scratch dir = scratch_new();
+	const char *path = SCRATCH_PATH(&dir, "sinkd.json");
+
+	assert_int_equal(config_load(path, &policy, &failure), -ENOENT);
+	assert_ok(mkfifo(path, 0600));
+	assert_int_equal(config_load(path, &policy, &failure), -EINVAL);
+	assert_ok(unlink(path));
+	scratch_write(&dir, "sinkd.json", "{}");
+	assert_ok(truncate(path, CONFIG_SIZE_MAX + 1));
+	assert_int_equal(config_load(path, &policy, &failure), -EFBIG);
+	assert_contains(failure.message, "1 MiB");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(built_in_limits),
+		cmocka_unit_test(the_example_spells_out_the_built_in_limits),
+		cmocka_unit_test(values_as_people_write_them),
+		cmocka_unit_test(users_inherit_whatever_the_order),
+		cmocka_unit_test(group_by_name_or_number),
+		cmocka_unit_test(a_fault_is_named_with_its_line_and_key),
+		cmocka_unit_test(files_that_cannot_be_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
