@@ -269,11 +269,10 @@ bool ledger_note_chunk(struct ledger *ledger, const struct record *record, const
 	}
 	if (record->aux.size == 0)
 		return false;
-	if (!cpu->race || !race_copy(cpu->race, moment_of(record), bytes, truncated))
-		return true;
-
-	report_race(ledger, cpu->race, monotonic(ledger, record->sample.time), false);
-	return false;
+	enum copy copy = cpu->race ? race_copy(cpu->race, moment_of(record), bytes, truncated) : COPY_FRESH;
+	if (copy != COPY_FRESH)
+		report_race(ledger, cpu->race, monotonic(ledger, record->sample.time), copy == COPY_DOUBTFUL);
+	return copy != COPY_REPEATED;
 }
 
 void ledger_settle(struct ledger *ledger, uint64_t now)

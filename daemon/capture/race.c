@@ -16,6 +16,23 @@ static void forget(struct race *race, unsigned cpu)
 	cpuset_remove(&race->held_at_stop, cpu);
 }
 
+/* This CPU is not in the middle of a copy, but any other might be. */
+static void note_arrival(struct race *race, unsigned cpu)
+{
+	memset(&race->overtaken, 0xff, sizeof(race->overtaken));
+	cpuset_remove(&race->overtaken, cpu);
+	cpuset_remove(&race->outlasted, cpu);
+}
+
+static void note_departure(struct race *race, struct moment at)
+{
+	forget(race, at.cpu);
+	cpuset_remove(&race->overtaken, at.cpu);
+	cpuset_remove(&race->outlasted, at.cpu);
+	cpuset_unite(&race->outlasted, &race->overtaken);
+	race->outlasted_at = at.time;
+}
+
 bool race_settle(struct race *race)
 {
 	if (!is_empty(&race->running))
@@ -23,7 +40,7 @@ bool race_settle(struct race *race)
 
 	/* An uncontested run that brought no chunk had no trace: it was filtered, or all in the kernel. */
 	bool lost = race->unsaved && race->contested;
-	race->unsaved = race->contested = race->stopped_since_copy = false;
+	race->unsaved = race->contested = race->stopped_since_copy = race->restarted = false;
 	return lost;
 }
 
@@ -36,11 +53,14 @@ static bool stop_lingers(struct race *race, struct moment at)
 	return race->stop_may_linger;
 }
 
-/* The stop came some time before its record, so only a holder from before the previous stop counts. */
+/* The stop came some time before its record, so only a holder from before the other stops counts. */
 static bool stop_unseen(struct race *race, struct moment at)
 {
-	forget(race, at.cpu);
-	bool lost = race->stopped_since_copy && !is_empty(&race->running) && is_empty(&race->held_at_stop);
+	note_departure(race, at);
+	bool lost = race->stopped_since_copy && (race->restarted || !is_empty(&race->running)) &&
+		    is_empty(&race->held_at_stop);
+	if (!race->stopped_since_copy)
+		race->held_at_stop = race->holding;
 	race->stopped_since_copy = true;
 	return lost;
 }
@@ -50,8 +70,13 @@ bool race_start(struct race *race, struct moment at)
 	bool lost = cpuset_has(&race->running, at.cpu) && stop_unseen(race, at);
 
 	lost |= race_settle(race);
-	if (stop_lingers(race, at) || !is_empty(&race->running))
-		race->contested = true;
+	race->restarted |= race->stopped_since_copy;
+	if (stop_lingers(race, at))
+		race->contested = race->stopped_since_copy = true;
+	race->contested |= !is_empty(&race->running);
+	if (race->contested)
+		race->suspect_copies = 2; /* the next may be the one that stopped the sink */
+	note_arrival(race, at.cpu);
 	if (!race->unsaved && !lost)
 		race->since = at.time;
 	race->unsaved = true;
@@ -61,7 +86,10 @@ bool race_start(struct race *race, struct moment at)
 
 void race_hold(struct race *race, unsigned cpu)
 {
-	if (cpuset_has(&race->running, cpu) && !race->blind)
+	if (!cpuset_has(&race->running, cpu))
+		return;
+	note_arrival(race, cpu);
+	if (!race->blind)
 		cpuset_add(&race->holding, cpu);
 }
 
@@ -77,13 +105,14 @@ bool race_switch_out(struct race *race, struct moment at)
 {
 	if (!cpuset_has(&race->running, at.cpu))
 		return false;
-	forget(race, at.cpu);
+	note_departure(race, at);
 
 	/* With nobody left running, a chunk may yet come, and race_settle judges. */
 	bool lost = race->stopped_since_copy && !is_empty(&race->running) && is_empty(&race->holding);
+	if (!race->stopped_since_copy)
+		race->held_at_stop = race->holding;
 	race->stopped_since_copy = race->stop_may_linger = true;
 	race->last_stop = at;
-	race->held_at_stop = race->holding;
 	return lost;
 }
 
@@ -126,21 +155,25 @@ static bool fingerprints_match(const struct fingerprint *a, const struct fingerp
 	       memcmp(a->tail, b->tail, sizeof(a->tail)) == 0;
 }
 
-bool race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated)
+enum copy race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated)
 {
 	struct fingerprint print = fingerprint_take(chunk, truncated);
-	bool repeated = race->contested && fingerprints_match(&print, &race->last_chunk);
+	bool repeated = race->suspect_copies > 0 && fingerprints_match(&print, &race->last_chunk);
+	bool doubtful =
+		cpuset_has(&race->outlasted, at.cpu) && at.time < race->outlasted_at + RACE_MARGIN_NSEC;
 	struct cpuset others = race->running;
 
 	/* Whoever else is running came after the test for "last", and may have found the sink stopped. */
 	cpuset_remove(&others, at.cpu);
-	race->unsaved = race->contested = !is_empty(&others);
+	race->unsaved = race->contested = race->stopped_since_copy = !is_empty(&others);
 	race->holding = race->held_at_stop = (struct cpuset){0};
-	race->stopped_since_copy = false;
+	race->restarted = false;
+	if (race->suspect_copies > 0 && !race->contested && !repeated)
+		race->suspect_copies--;
 	race->stop_may_linger = true;
 	race->last_stop = at;
 	race->last_chunk = print;
-	return repeated;
+	return repeated ? COPY_REPEATED : doubtful ? COPY_DOUBTFUL : COPY_FRESH;
 }
 
 void race_begin_disable(struct race *race)

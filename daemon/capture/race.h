@@ -45,10 +45,15 @@ struct moment {
 struct race {
 	struct cpuset running;
 	struct cpuset holding;      /* those of the running that surely have the sink */
-	struct cpuset held_at_stop; /* those of the holding that had it at the last stop too */
-	bool unsaved;               /* something has run since the last copy */
-	bool contested;             /* and a second CPU may have been involved */
+	struct cpuset held_at_stop; /* those of the holding that had it at every stop since the copy */
+	struct cpuset overtaken;    /* since such a CPU's last record, another has started or switched in */
+	struct cpuset outlasted;    /* and then stopped, perhaps all during this one's copy */
+	uint64_t outlasted_at;
+	bool unsaved;   /* something has run since the last copy */
+	bool contested; /* and a second CPU may have been involved */
 	bool stopped_since_copy;
+	bool restarted;          /* a start has followed such a stop */
+	unsigned suspect_copies; /* how many of the next copies could be repeats */
 	bool stop_may_linger;
 	bool blind;     /* sources are being disabled, which leaves no record */
 	uint64_t since; /* when the unsaved trace began */
@@ -65,8 +70,13 @@ bool race_exit(struct race *race, struct moment at);
 /* The CPU went from one traced task straight to another, and the kernel left the event running. */
 void race_resume(struct race *race, unsigned cpu);
 
-/* True if the chunk repeats the one before, and stands for trace that was lost. */
-bool race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated);
+enum copy {
+	COPY_FRESH,
+	COPY_DOUBTFUL, /* another task may have come and gone while the sink was stopped for it */
+	COPY_REPEATED, /* it stands for trace that was lost */
+};
+
+enum copy race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated);
 
 /* The verdict on what has stopped so far. */
 bool race_settle(struct race *race);
