@@ -25,8 +25,8 @@ scenario alice_decodes_for_herself kernel=6.12
 alice_decodes_for_herself() {
 	not as alice perf record -e cs_etm//u -o stock.data -- alpha 1
 	as alice sinkctl record -- alpha 1000
-	as alice perf report --stdio --itrace=b --sort symbol -n >report
-	expect_match report ' 10[0-9][0-9] +\[\.\] alpha\b'
+	as alice perf report --stdio --itrace=b --sort symbol -n >profile
+	expect_match profile ' 10[0-9][0-9] +\[\.\] alpha\b'
 }
 
 scenario a_held_sink_is_busy
