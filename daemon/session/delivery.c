@@ -14,9 +14,9 @@ uint64_t delivery_memory_max(const struct delivery_setup *setup)
 }
 
 int delivery_init(struct delivery *delivery, struct event_base *loop, const struct delivery_setup *setup,
-		  void (*reader_closed)(struct delivery *))
+		  void (*reader_finished)(struct delivery *))
 {
-	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_closed = reader_closed};
+	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_finished = reader_closed};
 	TAILQ_INIT(&delivery->readers);
 	return log_new(context_max(setup), &delivery->log);
 }
@@ -90,9 +90,17 @@ static void tidy(struct delivery *delivery)
 		if (reader->state == READER_DONE) {
 			TAILQ_REMOVE(&delivery->readers, reader, link);
 			reader_free(reader);
-			delivery->reader_closed(delivery);
 		}
 	log_set_room(delivery->log, room_until(delivery));
+}
+
+static void on_reader_progressed(struct reader *reader)
+{
+	struct delivery *delivery = reader->delivery;
+
+	if (reader->state >= READER_LINGERING)
+		delivery->reader_finished(delivery);
+	tidy(delivery);
 }
 
 int delivery_add_reader(struct delivery *delivery, const struct reader_setup *setup, struct reader **ret,
@@ -104,7 +112,7 @@ int delivery_add_reader(struct delivery *delivery, const struct reader_setup *se
 		return r;
 
 	(*ret)->delivery = delivery;
-	(*ret)->progressed = tidy;
+	(*ret)->progressed = on_reader_progressed;
 	TAILQ_INSERT_TAIL(&delivery->readers, *ret, link);
 	return 0;
 }
@@ -135,7 +143,7 @@ void delivery_cut_others(struct delivery *delivery, uid_t uid)
 
 	/* A pipe that the bus still holds must stay counted. */
 	TAILQ_FOREACH(reader, &delivery->readers, link)
-		if (caller_uid(reader->setup.caller) != uid && reader_was_received(reader))
+		if (caller_uid(reader->setup.caller) != uid && reader->received)
 			reader->state = READER_DONE;
 	tidy(delivery);
 }
@@ -148,7 +156,7 @@ void delivery_count(const struct delivery *delivery, const struct caller *caller
 	TAILQ_FOREACH(reader, &delivery->readers, link) {
 		census->readers++;
 		census->unsent += reader->state < READER_LINGERING;
-		if (caller && !reader_was_received(reader)) {
+		if (caller && !reader->received) {
 			census->unreceived++;
 			census->unreceived_of_uid += caller_uid(reader->setup.caller) == caller_uid(caller);
 		}

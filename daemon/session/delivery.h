@@ -20,7 +20,7 @@ struct delivery_setup {
 struct delivery {
 	struct event_base *loop;
 	struct delivery_setup setup;
-	void (*reader_closed)(struct delivery *delivery);
+	void (*reader_finished)(struct delivery *delivery);
 	struct log *log;
 	TAILQ_HEAD(, reader) readers; /* oldest first */
 };
@@ -29,7 +29,7 @@ struct delivery {
 uint64_t delivery_memory_max(const struct delivery_setup *setup);
 
 int delivery_init(struct delivery *delivery, struct event_base *loop, const struct delivery_setup *setup,
-		  void (*reader_closed)(struct delivery *));
+		  void (*reader_finished)(struct delivery *));
 void delivery_done(struct delivery *delivery);
 
 /* The reader is borrowed until delivery_update, which must follow. */

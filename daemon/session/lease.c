@@ -17,7 +17,7 @@ static void on_target_exit(_unused_ evutil_socket_t fd, _unused_ short what, voi
 	lease_end(userdata, SINKD_REASON_TARGET_EXITED, NULL);
 }
 
-static void on_reader_closed(struct delivery *delivery)
+static void on_reader_finished(struct delivery *delivery)
 {
 	broker_unsettle(container_of(delivery, struct lease, delivery)->broker);
 }
@@ -101,7 +101,7 @@ int lease_new(struct broker *broker, const struct application *application,
 	if (!lease->timer)
 		return -ENOMEM;
 
-	int r = delivery_init(&lease->delivery, broker->setup.loop, log_setup, on_reader_closed);
+	int r = delivery_init(&lease->delivery, broker->setup.loop, log_setup, on_reader_finished);
 	if (r < 0)
 		return r;
 	r = keep_filter_files(lease, application->request);

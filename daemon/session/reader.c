@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "reader.h"
 
-#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 
 #include "fileio.h"
 #include "loop.h"
-
-#define PIPE_SIZE ((int)MIB)
-#define LINGER_MIN_USEC USEC_PER_MSEC
-#define LINGER_MAX_USEC USEC_PER_SEC
+#include "relay.h"
 
 static void put_gap(struct reader *reader, enum sinkd_gap_cause cause, uint64_t since, uint64_t bytes,
 		    const char *text)
@@ -57,12 +55,11 @@ static void put_end(struct reader *reader)
 
 static int send_own(struct reader *reader)
 {
-	ssize_t n =
-		write(reader->pipe, reader->own.data + reader->own_sent, reader->own.size - reader->own_sent);
+	ssize_t n = write(reader->socket, reader->own.data + reader->own_sent,
+			  reader->own.size - reader->own_sent);
 	if (n < 0)
 		return negative_errno();
 
-	reader->written += (size_t)n;
 	reader->own_sent += (size_t)n;
 	if (reader->own_sent == reader->own.size) {
 		buffer_done(&reader->own);
@@ -74,13 +71,11 @@ static int send_own(struct reader *reader)
 
 static int send_log(struct reader *reader, uint64_t until)
 {
-	loff_t offset = (loff_t)reader->offset;
+	off_t offset = (off_t)reader->offset;
 
-	ssize_t n = splice(log_fd(reader->log), &offset, reader->pipe, NULL, until - reader->offset,
-			   SPLICE_F_NONBLOCK);
+	ssize_t n = sendfile(reader->socket, log_fd(reader->log), &offset, until - reader->offset);
 	if (n <= 0)
 		return n < 0 ? negative_errno() : -ENODATA;
-	reader->written += (size_t)n;
 	reader->offset += (size_t)n;
 	return 1;
 }
@@ -107,35 +102,28 @@ static int step(struct reader *reader)
 	return 1;
 }
 
-/* A pipe has no event for "was read from", so this looks again, ever more rarely. */
-static void linger(struct reader *reader)
+/* Without an END before this, the client knows that the stream was cut short. */
+static void stop_sending(struct reader *reader)
 {
-	if (reader_was_received(reader)) {
-		reader->state = READER_DONE;
-		return;
-	}
-	reader->state = READER_LINGERING;
-	reader->linger_usec = MIN(MAX(2 * reader->linger_usec, LINGER_MIN_USEC), LINGER_MAX_USEC);
-	timer_set(reader->closed, reader->linger_usec);
+	reader->state = READER_RELAYING;
+	(void)event_del(reader->writable);
+	(void)shutdown(reader->socket, SHUT_WR);
 }
 
 void reader_pump(struct reader *reader)
 {
 	int r;
 
-	if (reader->state >= READER_LINGERING)
+	if (reader->state > READER_CLOSING)
 		return;
 	do
 		r = step(reader);
 	while (r > 0);
 
-	if (r == -EAGAIN)
-		r = event_add(reader->writable, NULL);
-	else if (r == 0 && reader->state == READER_CLOSING)
-		linger(reader);
-	/* The client sees a stream without END, and so knows that it was cut short. */
-	if (r < 0)
-		reader->state = READER_DONE;
+	if (r == -EAGAIN && event_add(reader->writable, NULL) == 0)
+		return;
+	if (r < 0 || reader->state == READER_CLOSING)
+		stop_sending(reader);
 }
 
 static void on_writable(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)
@@ -143,35 +131,33 @@ static void on_writable(_unused_ evutil_socket_t fd, _unused_ short what, void *
 	struct reader *reader = userdata;
 
 	reader_pump(reader);
-	reader->progressed(reader->delivery);
+	reader->progressed(reader);
 }
 
-static void on_closed_or_timer(_unused_ evutil_socket_t fd, short what, void *userdata)
+static void on_news(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)
 {
 	struct reader *reader = userdata;
+	uint8_t news;
 
-	if (what & EV_READ)
+	if (read(reader->socket, &news, 1) != 1)
 		reader->state = READER_DONE;
+	else if (news == RELAY_RECEIVED)
+		reader->received = true;
 	else
-		linger(reader);
-	reader->progressed(reader->delivery);
+		reader->state = READER_LINGERING;
+	reader->progressed(reader);
 }
 
 static int open_pipe(struct event_base *loop, struct reader *reader, int *ret_fd)
 {
-	int fds[2];
+	_cleanup_close_ int read_end = -1;
 
-	if (pipe2(fds, O_CLOEXEC) < 0)
-		return negative_errno();
-	_cleanup_close_ int read_end = fds[0];
-	reader->pipe = fds[1];
-	if (fcntl(reader->pipe, F_SETFL, O_NONBLOCK) < 0)
-		return negative_errno();
-	(void)fcntl(reader->pipe, F_SETPIPE_SZ, PIPE_SIZE);
-
-	reader->writable = event_new(loop, reader->pipe, EV_WRITE, on_writable, reader);
-	reader->closed = event_watch(loop, reader->pipe, EV_READ, on_closed_or_timer, reader);
-	if (!reader->writable || !reader->closed)
+	int r = relay_start(&reader->socket, &read_end);
+	if (r < 0)
+		return r;
+	reader->writable = event_new(loop, reader->socket, EV_WRITE, on_writable, reader);
+	reader->readable = event_watch(loop, reader->socket, EV_READ | EV_PERSIST, on_news, reader);
+	if (!reader->writable || !reader->readable)
 		return -ENOMEM;
 	*ret_fd = take_fd(&read_end);
 	return 0;
@@ -190,7 +176,7 @@ int reader_new(struct event_base *loop, const struct log *log, const struct read
 	*reader = (struct reader){
 		.log = log,
 		.setup = *setup,
-		.pipe = -1,
+		.socket = -1,
 		.offset = start.offset,
 		.counted_from = start.totals,
 	};
@@ -220,8 +206,8 @@ struct reader *reader_free(struct reader *reader)
 	if (!reader)
 		return NULL;
 	event_freep(&reader->writable);
-	event_freep(&reader->closed);
-	closep(&reader->pipe);
+	event_freep(&reader->readable);
+	closep(&reader->socket);
 	buffer_done(&reader->own);
 	charge_refund(&reader->own_charge);
 	charge_refund(&reader->charge);
@@ -274,16 +260,7 @@ void reader_give_up(struct reader *reader, const struct log_frame *frame)
 		if (reader->losing_since == 0)
 			reader->losing_since = now_nsec(CLOCK_MONOTONIC);
 	} else if (copy_rest(reader, frame->end.offset) < 0) {
-		reader->state = READER_DONE;
+		stop_sending(reader);
 	}
 	reader->offset = frame->end.offset;
-}
-
-bool reader_was_received(struct reader *reader)
-{
-	int unread;
-
-	if (!reader->received && ioctl(reader->pipe, FIONREAD, &unread) == 0)
-		reader->received = (uint64_t)unread < reader->written;
-	return reader->received;
 }

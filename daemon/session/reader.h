@@ -15,7 +15,8 @@ enum reader_state {
 	READER_FOLLOWING,
 	READER_FINISHING, /* it knows where it ends */
 	READER_CLOSING,   /* END is among its own frames */
-	READER_LINGERING, /* all is written, but the client may not have the pipe yet */
+	READER_RELAYING,
+	READER_LINGERING, /* all is in the pipe, but the client may not have the pipe yet */
 	READER_DONE,
 };
 
@@ -30,18 +31,16 @@ struct reader_setup {
 struct reader {
 	TAILQ_ENTRY(reader) link;
 	struct delivery *delivery;
-	void (*progressed)(struct delivery *delivery); /* may free the reader */
+	void (*progressed)(struct reader *reader); /* may free the reader */
 	const struct log *log;
 	struct reader_setup setup;
 	struct charge charge;
 	enum reader_state state;
 
-	int pipe;
+	int socket; /* to its relay */
 	struct event *writable;
-	struct event *closed;
-	uint64_t linger_usec;
-	uint64_t written;
-	bool received;
+	struct event *readable;
+	bool received; /* the client has read from the pipe, so the bus no longer holds it */
 
 	uint64_t offset;   /* of the next byte of the log to send */
 	struct buffer own; /* frames for this reader alone, which go first */
@@ -74,6 +73,3 @@ bool reader_needs(const struct reader *reader, uint64_t offset);
 
 /* The log is about to drop this frame. */
 void reader_give_up(struct reader *reader, const struct log_frame *frame);
-
-/* Whether the client has read from the pipe, which proves that the bus no longer holds it. */
-bool reader_was_received(struct reader *reader);
