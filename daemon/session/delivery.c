@@ -16,7 +16,7 @@ uint64_t delivery_memory_max(const struct delivery_setup *setup)
 int delivery_init(struct delivery *delivery, struct event_base *loop, const struct delivery_setup *setup,
 		  void (*reader_finished)(struct delivery *))
 {
-	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_finished = reader_closed};
+	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_finished = reader_finished};
 	TAILQ_INIT(&delivery->readers);
 	return log_new(context_max(setup), &delivery->log);
 }
