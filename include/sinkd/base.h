@@ -38,9 +38,9 @@ enum sinkd_error_kind {
 	SINKD_ERROR_NO_DAEMON = 4,     /* no system bus, or sinkd is not on it */
 	SINKD_ERROR_DAEMON_DIED = 5,   /* sinkd or the bus went away, and the leases with it */
 	SINKD_ERROR_NO_HARDWARE = 6,
-	SINKD_ERROR_BUSY = 7, /* the sink is held, or the time in the queue ran out */
-	SINKD_ERROR_DENIED = 8,
-	SINKD_ERROR_LIMIT = 9, /* one of the daemon's limits is reached */
+	SINKD_ERROR_BUSY = 7,   /* the sink is held, or the time in the queue ran out */
+	SINKD_ERROR_DENIED = 8, /* the code is -ENOKEY if a polkit prompt could change that */
+	SINKD_ERROR_LIMIT = 9,  /* one of the daemon's limits is reached */
 	SINKD_ERROR_NO_TARGET = 10,
 	SINKD_ERROR_NO_LEASE = 11,
 	SINKD_ERROR_NAME_TAKEN = 12,

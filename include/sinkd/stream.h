@@ -30,6 +30,7 @@ enum sinkd_frame_type {
 	SINKD_FRAME_WINDOW = 4,
 	SINKD_FRAME_GAP = 5,
 	SINKD_FRAME_END = 6,
+	SINKD_FRAME_HOST = 7,
 };
 
 /* A reader that does not know the type must stop instead of skipping it. */
@@ -203,6 +204,18 @@ struct sinkd_wire_end {
 	uint64_t bytes; /* of trace */
 	uint64_t chunks;
 	uint64_t gaps;
+};
+
+/*
+ * HOST: what a decoder on another machine needs from the traced one. libsinkd puts it before the first
+ * SEGMENT when it saves a live stream; the daemon never sends it. Followed by the vdso's ELF image.
+ */
+struct sinkd_wire_host {
+	uint32_t size;
+	uint32_t kernel_build_id_size; /* 0 unless the kernel is traced or sampled */
+	uint64_t kernel_text;          /* the address of _stext; likewise, and 0 if it is hidden */
+	uint8_t kernel_build_id[20];
+	uint32_t reserved;
 };
 
 #endif

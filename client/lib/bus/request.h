@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "bus.h"
+
+#define FILTERS_MAX 15 /* with the pidfd, all the fds that one message may carry */
+#define SAMPLES_MAX 16
+#define TERMS_MAX 64
+#define SINKS_MAX 1024
+#define TEXT_MAX 4096
+
+enum request_option {
+	OPTION_INHERIT,
+	OPTION_ON_EXEC,
+	OPTION_START,
+	OPTION_USER,
+	OPTION_KERNEL,
+	OPTION_DETACH,
+	OPTION_SHARE,
+	OPTION_AUX_SIZE,
+	OPTION_LOG_SIZE,
+	OPTION_FLIGHT_SIZE,
+	OPTION_WAIT,
+	OPTION_DURATION,
+	OPTION_MAX_BYTES,
+	OPTION_SCOPE,
+	OPTION_CPUS,
+	OPTION_DRAIN,
+	OPTION_PRIORITY,
+	OPTION_NAME,
+	OPTIONS,
+};
+
+struct value {
+	bool set;
+	uint64_t number;
+	char *text;
+};
+
+struct term {
+	char *name;
+	uint64_t value;
+};
+
+struct filter {
+	enum sinkd_filter_kind kind;
+	int fd;
+	uint64_t offset;
+	uint64_t size;
+};
+
+struct sample {
+	char *name;
+	uint64_t rate;
+	unsigned flags;
+};
+
+struct sinkd_request {
+	struct sinkd_error error;
+	struct arena arena; /* the names in the lists */
+	struct value values[OPTIONS];
+	struct value interactive;
+
+	int pidfd;
+	pid_t tid;     /* where the kernel has no pidfd for a thread */
+	bool launched; /* the target is a held child */
+
+	char *sinks[SINKS_MAX];
+	size_t n_sinks;
+	struct term terms[TERMS_MAX];
+	size_t n_terms;
+	struct filter filters[FILTERS_MAX];
+	size_t n_filters;
+	struct sample samples[SAMPLES_MAX];
+	size_t n_samples;
+};
+
+const char *option_key(enum request_option option);
+
+/* The first failure of a setter, or of sinkd_request_new. */
+int request_get_error(const struct sinkd_request *request, struct sinkd_error *error);
+
+/* Appends the options as an a{sv}, and says whether polkit may prompt. */
+int request_append(const struct sinkd_request *request, sd_bus_message *message);
+
+bool request_is_cpu_wide(const struct sinkd_request *request);
+bool request_may_share(const struct sinkd_request *request);
+bool request_may_queue(const struct sinkd_request *request);

@@ -1,0 +1,478 @@
+/* SPDX-License-Identifier: MIT */
+#include "perfdata.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "events.h"
+#include "fileio.h"
+#include "host.h"
+#include "seal.h"
+#include "tracers.h"
+
+/* perf sorts the records of two rounds at a time, so this bounds its memory. */
+#define ROUND_SIZE MIB
+
+/*
+ * perf matches each chunk against the index from its start, which takes minutes for the many small chunks
+ * of a long run. So past this many, the index lists one "cover" per CPU instead: an AUXTRACE header that
+ * claims the rest of the records. It hides as the payload of a real AUXTRACE. AUX offsets are file offsets,
+ * so a chunk is at the same place whether it is found by its own header or by the cover.
+ */
+#define CHUNKS_INDEXED 256U
+
+struct perfdata {
+	struct sinkd_reader *reader;
+	struct output *output;
+	struct file_head head;
+	struct events events;
+	struct tracers tracers;
+	struct binaries binaries;
+	uint32_t pmu_type;
+	struct buffer time_conv;
+
+	struct buffer pending; /* records on their way out */
+	uint64_t offset;       /* where they will go; 0 until the head is written */
+	uint64_t chunks;
+	struct cpuset covered;
+	uint64_t early_gaps; /* those before the first segment */
+	size_t dropped_records;
+	char warning[2048];
+
+	uint64_t latest_time;
+	uint64_t round_time; /* the latest time when the last round ended */
+	uint64_t round_size;
+};
+
+int perfdata_check_output(int fd, struct sinkd_error *error)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    (fcntl(fd, F_GETFL) & (O_ACCMODE | O_APPEND)) != O_RDWR)
+		return report_invalid(
+			error,
+			"perf.data must go to a regular file, open for reading and writing; a stream can go anywhere");
+	return 0;
+}
+
+int perfdata_new(struct sinkd_reader *reader, struct output *output, unsigned flags, struct perfdata **ret,
+		 struct sinkd_error *error)
+{
+	int r = perfdata_check_output(output->fd, error);
+	if (r < 0)
+		return r;
+
+	/* ext4 flushes at close a file that has been truncated, so leave an empty one alone. */
+	if (lseek(output->fd, 0, SEEK_END) > 0 && ftruncate(output->fd, 0) < 0)
+		return output_fail(output, negative_errno(), error);
+
+	struct perfdata *file = calloc(1, sizeof(*file));
+	if (!file)
+		return report_oom(error);
+
+	file->reader = reader;
+	file->output = output;
+	file->binaries = binaries_make(flags);
+	file->binaries.live = reader->live;
+	file->binaries.host = &reader->parser.host;
+	*ret = file;
+	return 0;
+}
+
+void perfdata_free(struct perfdata *file)
+{
+	if (!file)
+		return;
+	events_done(&file->events);
+	binaries_done(&file->binaries);
+	buffer_done(&file->time_conv);
+	buffer_done(&file->pending);
+	free(file);
+}
+
+/* Everything before the records. */
+static int write_head(struct perfdata *file, struct sinkd_error *error)
+{
+	_cleanup_buffer_ struct buffer preamble = {0};
+	_cleanup_buffer_ struct buffer bytes = {0};
+	struct file_head *head = &file->head;
+
+	buffer_append(&preamble, file->time_conv.data, file->time_conv.size);
+	tracers_put_info(&file->tracers, file->pmu_type, file->time_conv.size > 0, &preamble);
+	head->header.data.offset = head->ledger.records_offset - preamble.size;
+
+	buffer_append(&bytes, head, sizeof(*head));
+	events_put(&file->events, &bytes);
+	buffer_align(&bytes, head->header.data.offset);
+	buffer_append(&bytes, preamble.data, preamble.size);
+	if (preamble.error < 0 || bytes.error < 0)
+		return report_oom(error);
+
+	int r = pwrite_full(file->output->fd, bytes.data, bytes.size, 0);
+	return r < 0 ? output_fail(file->output, r, error) : 0;
+}
+
+static void put_loss(struct perfdata *file, uint32_t cpu)
+{
+	struct record_aux loss = loss_record(cpu < CPUS_MAX ? cpu : 0, file->latest_time);
+
+	buffer_append(&file->pending, &loss, sizeof(loss));
+}
+
+/* Writes the pending records, then some trace, and accounts for the frame's rest, which will follow. */
+static int flush(struct perfdata *file, struct frame_cursor trace, uint64_t rest, struct sinkd_error *error)
+{
+	struct frame_cursor records = {file->pending.data, file->pending.size};
+
+	if (file->pending.error < 0)
+		return report_oom(error);
+
+	file->pending.size = 0;
+	file->offset += records.size + trace.size + rest;
+	return output_write(file->output, records, trace, error);
+}
+
+/* Fixes the layout, once the events are known. */
+static int start_file(struct perfdata *file, struct sinkd_error *error)
+{
+	struct file_head *head = &file->head;
+	size_t attrs_size = file->events.count * sizeof(struct file_attr);
+
+	head->header = (struct file_header){
+		.size = sizeof(head->header),
+		.attr_size = sizeof(struct file_attr),
+		.attrs = {sizeof(*head), attrs_size},
+	};
+	memcpy(head->header.magic, PERF_MAGIC, sizeof(head->header.magic));
+	memcpy(head->ledger.magic, LEDGER_MAGIC, sizeof(head->ledger.magic));
+	head->ledger.records_offset = sizeof(*head) + attrs_size + file->events.count * sizeof(uint64_t) +
+				      TIME_CONV_SIZE + tracers_info_room(&file->tracers);
+
+	int r = write_head(file, error);
+	if (r < 0)
+		return r;
+
+	file->offset = head->ledger.records_offset;
+	if (lseek(file->output->fd, (off_t)file->offset, SEEK_SET) < 0)
+		return output_fail(file->output, negative_errno(), error);
+	for (; file->early_gaps > 0; file->early_gaps--)
+		put_loss(file, 0);
+	return 0;
+}
+
+static void put_round(struct perfdata *file)
+{
+	struct perf_event_header round = RECORD_HEADER(RECORD_FINISHED_ROUND, round);
+
+	buffer_append(&file->pending, &round, sizeof(round));
+	file->round_time = file->latest_time;
+	file->round_size = 0;
+}
+
+/* Between frames only, as records are sorted within each. */
+static void end_round_if_due(struct perfdata *file)
+{
+	if (file->round_size >= ROUND_SIZE)
+		put_round(file);
+}
+
+/* Types that perf 6.1 knows, less those that the writer alone may make. */
+static bool is_passed_on(const struct perf_event_header *record)
+{
+	return record->type > 0 && record->type < PERF_RECORD_AUX_OUTPUT_HW_ID &&
+	       record->type != PERF_RECORD_AUX;
+}
+
+static void adapt_sample(struct perfdata *file, struct perf_event_header *record, int event)
+{
+	uint64_t *words = (uint64_t *)(record + 1);
+	size_t time_at = file->events.attrs[event].sample_type & PERF_SAMPLE_IP ? 3 : 2;
+
+	words[0] = EVENT_ID(event);
+	file->latest_time = MAX(file->latest_time, words[time_at]);
+}
+
+static void adapt_side_band(struct perfdata *file, struct perf_event_header *record)
+{
+	struct sinkd_wire_sample_id *sample =
+		(struct sinkd_wire_sample_id *)((uint8_t *)record + record->size) - 1;
+	int event = events_find(&file->events, sample->id);
+	struct sinkd_mapping mapping;
+
+	sample->id = EVENT_ID(event >= 0 ? (size_t)event : MIN(1, file->events.count - 1));
+
+	/* perf would apply a record without a time at once, ahead of older ones that it is still sorting. */
+	if (sample->time == 0)
+		sample->time = file->latest_time;
+	file->latest_time = MAX(file->latest_time, sample->time);
+
+	if (record->type == PERF_RECORD_MMAP2 && record_get_mapping(record, &mapping) > 0 &&
+	    !mapping.anonymous)
+		binaries_identify(&file->binaries, (struct record_mmap2 *)record, mapping.path,
+				  file->reader->parser.segment->public.realtime_nsec);
+}
+
+static int put_record(struct perfdata *file, const struct perf_event_header *record)
+{
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	int event = is_sample ? events_find(&file->events, *(const uint64_t *)(record + 1)) : 0;
+
+	if (event < 0 || !is_passed_on(record)) { /* perf would give up on the whole file */
+		file->dropped_records++;
+		return 0;
+	}
+
+	struct perf_event_header *copy =
+		(struct perf_event_header *)buffer_extend(&file->pending, record->size);
+	if (!copy)
+		return -ENOMEM;
+
+	memcpy(copy, record, record->size);
+	if (is_sample)
+		adapt_sample(file, copy, event);
+	else
+		adapt_side_band(file, copy);
+	file->round_size += record->size;
+	return binaries_add(&file->binaries, copy);
+}
+
+static int write_records(struct perfdata *file, const struct sinkd_frame *frame, struct sinkd_error *error)
+{
+	struct frame_cursor records = {frame->records, frame->records_size};
+	const struct perf_event_header *record;
+
+	end_round_if_due(file);
+	while (record_next(&records, &record) > 0)
+		if (put_record(file, record) < 0)
+			return report_oom(error);
+	return flush(file, (struct frame_cursor){0}, 0, error);
+}
+
+/* It runs to the end of memory. perf takes the true extent from /proc/kcore or vmlinux. */
+static void put_kernel_mapping(struct perfdata *file, const struct sinkd_wire_host *kernel)
+{
+	struct {
+		struct record_mmap2 map;
+		char path[24];
+		struct sinkd_wire_sample_id sample;
+	} record = {
+		.map =
+			{
+				.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_KERNEL, sizeof(record)},
+				.pid = KERNEL_PID,
+				.address = kernel->kernel_text,
+				.size = kernel->kernel_text > 0 ? UINT64_MAX - kernel->kernel_text : 0,
+				.offset = kernel->kernel_text,
+				.protection = PROT_READ | PROT_EXEC,
+			},
+		.path = KERNEL_NAME "_stext",
+		.sample = {.pid = KERNEL_PID, .id = EVENT_ID(0)},
+	};
+
+	if (kernel->kernel_build_id_size > 0 && file->binaries.listed) {
+		record.map.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		record.map.build_id.size = (uint8_t)kernel->kernel_build_id_size;
+		memcpy(record.map.build_id.bytes, kernel->kernel_build_id, BUILD_ID_MAX);
+	}
+	buffer_append(&file->pending, &record, sizeof(record));
+}
+
+static int start_with_segment(struct perfdata *file, const struct segment *first, struct sinkd_error *error)
+{
+	const struct sinkd_segment *segment = &first->public;
+	struct ledger *ledger = &file->head.ledger;
+
+	file->pmu_type = segment->pmu_type;
+	if (first->time_conv)
+		buffer_append(&file->time_conv, first->time_conv, first->time_conv->size);
+
+	ledger->cpus_possible = MIN(segment->cpus_possible, CPUS_MAX);
+	ledger->cpus_online = MIN(segment->cpus_online, CPUS_MAX);
+	memcpy(ledger->release, segment->release, strlen(segment->release));
+	for (size_t i = 0; i < segment->n_events; i++)
+		memcpy(ledger->event_names[i], segment->events[i]->name, strlen(segment->events[i]->name));
+
+	if (segment_sees_kernel(segment))
+		put_kernel_mapping(file, &file->reader->parser.host.kernel);
+	return start_file(file, error);
+}
+
+static int write_segment(struct perfdata *file, const struct sinkd_frame *frame, struct sinkd_error *error)
+{
+	int r = tracers_learn(&file->tracers, frame->segment, error);
+	if (r >= 0)
+		r = events_learn(&file->events, frame->segment, error);
+	if (r >= 0 && file->offset == 0)
+		r = start_with_segment(file, file->reader->parser.segment, error);
+	return r < 0 ? r : write_records(file, frame, error);
+}
+
+/* The header of trace that starts at a place in the file. perf gives it to the thread until it learns better.
+ */
+static struct record_auxtrace trace_header(const struct sinkd_frame *frame, uint64_t place, uint64_t size)
+{
+	return (struct record_auxtrace){
+		.header = RECORD_HEADER(RECORD_AUXTRACE, struct record_auxtrace),
+		.size = size,
+		.offset = place,
+		.reference = place,
+		.index = frame->chunk->cpu,
+		.tid = frame->segment->flags & SINKD_SEGMENT_CPU_WIDE ? UINT32_MAX : frame->chunk->tid,
+		.cpu = frame->chunk->cpu,
+	};
+}
+
+static void put_cover(struct perfdata *file, const struct sinkd_frame *frame)
+{
+	uint64_t place = file->offset + file->pending.size + sizeof(struct record_auxtrace);
+	struct record_auxtrace holder = trace_header(frame, place, sizeof(holder));
+	struct record_auxtrace cover = trace_header(frame, place + sizeof(cover), 0);
+
+	cover.reference = holder.reference; /* where `perf report -D` shows it */
+	buffer_append(&file->pending, &holder, sizeof(holder));
+	buffer_append(&file->pending, &cover, sizeof(cover));
+	cpuset_add(&file->covered, frame->chunk->cpu);
+}
+
+static void put_chunk_records(struct perfdata *file, const struct sinkd_frame *frame)
+{
+	const struct sinkd_chunk *chunk = frame->chunk;
+
+	end_round_if_due(file);
+	if (++file->chunks > CHUNKS_INDEXED && !cpuset_has(&file->covered, chunk->cpu))
+		put_cover(file, frame);
+
+	uint64_t place = file->offset + file->pending.size + sizeof(struct record_aux) +
+			 sizeof(struct record_auxtrace);
+	struct record_auxtrace trace = trace_header(frame, place, align_up(chunk->size, sizeof(uint64_t)));
+	struct record_aux aux = {
+		.header = RECORD_HEADER(PERF_RECORD_AUX, aux),
+		.offset = place,
+		.size = chunk->size,
+		.flags = chunk->aux_flags & ~(uint64_t)PERF_AUX_FLAG_OVERWRITE,
+		.sample = {chunk->pid, chunk->tid, MAX(chunk->time, file->round_time), chunk->cpu, 0,
+			   EVENT_ID(0)},
+	};
+
+	buffer_append(&file->pending, &aux, sizeof(aux));
+	buffer_append(&file->pending, &trace, sizeof(trace));
+	file->round_size += sizeof(aux);
+}
+
+static int write_chunk(struct perfdata *file, const struct sinkd_frame *frame, struct sinkd_error *error)
+{
+	struct sinkd_reader *reader = file->reader;
+	size_t n_used = file->tracers.n_used;
+	struct id_map map;
+
+	if (frame->chunk->size == 0)
+		return 0;
+
+	int r = tracers_admit(&file->tracers, frame->chunk, &file->pending, &map, error);
+	if (r >= 0 && file->tracers.n_used > n_used)
+		r = write_head(file, error);
+	if (r >= 0 && map.needed)
+		r = reader_load_rest(reader, error);
+	if (r < 0)
+		return r;
+
+	/* The stream pads the trace just as perf.data does. */
+	const uint8_t *start = (const uint8_t *)(frame->chunk->sources + frame->chunk->n_sources);
+	struct frame_cursor trace = {start, (size_t)(reader->raw.data + reader->raw.size - start)};
+	put_chunk_records(file, frame);
+	if (!map.needed)
+		return flush(file, trace, reader->unread, error);
+
+	buffer_append(&file->pending, trace.data, trace.size);
+	if (file->pending.error == 0)
+		id_map_apply(&map, file->pending.data + file->pending.size - trace.size, frame->chunk->size);
+	return flush(file, (struct frame_cursor){0}, 0, error);
+}
+
+static int write_gap(struct perfdata *file, const struct sinkd_gap *gap, struct sinkd_error *error)
+{
+	if (file->offset == 0) {
+		file->early_gaps++;
+		return 0;
+	}
+	put_loss(file, gap->cpu);
+	return flush(file, (struct frame_cursor){0}, 0, error);
+}
+
+int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
+{
+	const struct sinkd_frame *frame = &file->reader->parser.frame;
+
+	switch (frame->type) {
+	case SINKD_FRAME_SEGMENT:
+		return write_segment(file, frame, error);
+	case SINKD_FRAME_RECORDS:
+		return write_records(file, frame, error);
+	case SINKD_FRAME_CHUNK:
+		return write_chunk(file, frame, error);
+	case SINKD_FRAME_GAP:
+		return write_gap(file, frame->gap, error);
+	case SINKD_FRAME_WINDOW:
+	case SINKD_FRAME_END:
+		return 0;
+	default:
+		return reader_skip_rest(file->reader, error);
+	}
+}
+
+int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
+{
+	struct ledger before = file->head.ledger;
+
+	ledger_set_totals(&file->head.ledger, &file->reader->parser.totals);
+	if (file->offset == 0 || memcmp(&before, &file->head.ledger, sizeof(before)) == 0)
+		return 0;
+
+	int r = pwrite_full(file->output->fd, &file->head, sizeof(file->head), 0);
+	return r < 0 ? output_fail(file->output, r, error) : 0;
+}
+
+/* For a lease that ended in the queue, say. */
+static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
+{
+	events_set_placeholder(&file->events);
+	file->head.ledger.cpus_possible = 1;
+	file->head.ledger.cpus_online = 1;
+	strcpy(file->head.ledger.event_names[0], "dummy");
+	put_round(file);
+
+	int r = start_file(file, error);
+	return r < 0 ? r : flush(file, (struct frame_cursor){0}, 0, error);
+}
+
+int perfdata_finish(struct perfdata *file, struct sinkd_error *error)
+{
+	int r = file->offset == 0 ? write_empty_file(file, error) : 0;
+	if (r < 0)
+		return r;
+
+	r = file_seal(file->output->fd, &file->binaries, NULL);
+	if (r < 0)
+		return report(
+			error, SINKD_ERROR_IO, r,
+			"cannot finish the recording: %m; `sinkctl convert` can make a whole file from it");
+	return 0;
+}
+
+const char *perfdata_get_warning(struct perfdata *file)
+{
+	char *text = file->warning;
+	size_t size = sizeof(file->warning);
+	const struct binaries *binaries = &file->binaries;
+
+	if (binaries->n_missed == 1)
+		(void)snprintf(text, size, "perf's build-id cache lacks %s", binaries->first_miss.message);
+	else if (binaries->n_missed > 1)
+		(void)snprintf(text, size, "perf's build-id cache lacks %zu binaries, among them %s",
+			       binaries->n_missed, binaries->first_miss.message);
+	else if (file->dropped_records > 0)
+		(void)snprintf(text, size, "%zu records of unknown events or types were left out",
+			       file->dropped_records);
+	return text;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "binaries.h"
+#include "format.h"
+
+/* -EBADMSG unless a writer made this file. */
+int file_read_head(int fd, struct file_head *ret);
+
+void ledger_set_totals(struct ledger *ledger, const struct sinkd_totals *totals);
+
+/*
+ * Cuts the file after its last whole record, and adds what perf needs to read it. After a failure, it can
+ * be done again. The totals may be NULL.
+ */
+int file_seal(int fd, struct binaries *binaries, struct sinkd_totals *ret);

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* Checks frames and turns them into their public form. No I/O. */
+#pragma once
+
+#include "arena.h"
+#include "error.h"
+#include "records.h"
+
+#define EVENTS_MAX 16U
+#define STRUCTURE_SIZE_MAX 4096U
+#define TIME_CONV_SIZE 56U
+
+/* How much of a chunk the parser needs: its structure and sources, at their largest. */
+#define CHUNK_HEAD_MAX (16 * KIB)
+
+struct segment {
+	struct sinkd_segment public;
+	struct arena arena;
+	const struct sinkd_event *events[EVENTS_MAX];
+	const struct perf_event_header *time_conv; /* or NULL */
+};
+
+/* What a decoder needs from the traced machine itself. */
+struct host {
+	struct sinkd_wire_host kernel;
+	struct buffer vdso;
+};
+
+struct parser {
+	struct sinkd_frame frame; /* type 0 for one that the caller does not see */
+	struct segment *segment;
+	struct host host;
+	struct sinkd_totals totals;
+
+	struct arena arena; /* of the frame */
+	struct buffer mappings;
+	union {
+		struct sinkd_chunk chunk;
+		struct sinkd_window window;
+		struct sinkd_gap gap;
+		struct sinkd_end end;
+	};
+	char message[1024];
+};
+
+/* Refuses a frame by its header, or says how much of its payload parser_parse needs. */
+int parser_admit(const struct parser *parser, const struct sinkd_wire_frame *header, size_t *ret_needed,
+		 struct sinkd_error *error);
+/* The payload is aligned to 8, and the frame points into it. */
+int parser_parse(struct parser *parser, const struct sinkd_wire_frame *header, const uint8_t *payload,
+		 struct sinkd_error *error);
+/* Adds the frame to the totals, once all of it has come. */
+void parser_count(struct parser *parser);
+void parser_done(struct parser *parser);
+
+/* Copies a structure that begins with its own size, and steps past that size. */
+bool take_structure(struct frame_cursor *cursor, void *ret, size_t size);
+
+/* Gives the TASKS section too, which is empty if there is none. */
+int segment_parse(struct frame_cursor payload, struct segment **ret, struct frame_cursor *ret_tasks,
+		  struct sinkd_error *error);
+void segment_free(struct segment *segment);

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT */
+#include <poll.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "fileio.h"
+#include "host.h"
+#include "perfdata.h"
+#include "seal.h"
+
+#define WRITER_FLAGS                                                                     \
+	(SINKD_WRITE_STREAM | SINKD_WRITE_NO_BUILD_ID_CACHE | SINKD_WRITE_NO_BUILD_IDS | \
+	 SINKD_WRITE_KEEP_DATA)
+
+struct sinkd_writer {
+	struct sinkd_reader *reader;
+	struct output output;
+	struct perfdata *perfdata; /* NULL when copying the stream */
+	unsigned flags;
+	bool header_copied;
+	bool host_gathered;
+	bool frame_begun;
+	bool finished;
+	struct sinkd_error failure; /* final */
+};
+
+DEFINE_CLEANUP(struct sinkd_reader *, sinkd_reader_free)
+DEFINE_CLEANUP(struct sinkd_writer *, sinkd_writer_free)
+
+static int check_arguments(int input_fd, int output_fd, unsigned flags, struct sinkd_error *error)
+{
+	struct stat in;
+	struct stat out;
+
+	if (flags & ~(unsigned)WRITER_FLAGS)
+		return report_invalid(error, "unknown writer flags in %#x", flags);
+	if (fstat(input_fd, &in) == 0 && fstat(output_fd, &out) == 0 && S_ISREG(in.st_mode) &&
+	    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+		return report_invalid(error, "the input and the output are the same file");
+	return 0;
+}
+
+int sinkd_writer_new(struct sinkd_reader *reader, int fd, unsigned flags, struct sinkd_writer **ret,
+		     struct sinkd_error *error)
+{
+	int r = check_arguments(reader->fd, fd, flags, error);
+	if (r < 0)
+		return r;
+	if (reader->stage != STAGE_STREAM_HEADER || reader->refs > 1)
+		return report_invalid(error, "a writer needs a reader of its own that has not been read");
+
+	_cleanup_(sinkd_writer_freep) struct sinkd_writer *writer = malloc(sizeof(*writer));
+	if (!writer)
+		return report_oom(error);
+
+	reader->refs++;
+	*writer = (struct sinkd_writer){.reader = reader, .output = OUTPUT_INIT, .flags = flags};
+	r = output_open(&writer->output, fd, error);
+	if (r >= 0 && !(flags & SINKD_WRITE_STREAM))
+		r = perfdata_new(reader, &writer->output, flags, &writer->perfdata, error);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(writer);
+	return 0;
+}
+
+void sinkd_writer_free(struct sinkd_writer *writer)
+{
+	if (!writer)
+		return;
+	perfdata_free(writer->perfdata);
+	output_done(&writer->output);
+	sinkd_reader_free(writer->reader);
+	free(writer);
+}
+
+static int copy_frame(struct sinkd_writer *writer, bool with_host, struct sinkd_error *error)
+{
+	const struct sinkd_reader *reader = writer->reader;
+	_cleanup_buffer_ struct buffer before = {0};
+
+	if (!writer->header_copied)
+		frame_put_stream_header(&before);
+	if (with_host)
+		host_put_frame(&reader->parser.host, &before);
+	if (before.error < 0)
+		return report_oom(error);
+
+	writer->header_copied = true;
+	return output_write(&writer->output, (struct frame_cursor){before.data, before.size},
+			    (struct frame_cursor){reader->raw.data, reader->raw.size}, error);
+}
+
+static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
+{
+	struct sinkd_reader *reader = writer->reader;
+	const struct sinkd_frame *frame = &reader->parser.frame;
+	bool needs_host = reader->live && frame->type == SINKD_FRAME_SEGMENT && !writer->host_gathered;
+
+	if (needs_host) {
+		host_gather(&reader->parser.host, frame->segment);
+		writer->host_gathered = true;
+	}
+
+	if (frame->chunk && (reader->loading || (writer->flags & SINKD_WRITE_KEEP_DATA))) {
+		int r = reader_load_rest(reader, error);
+		if (r < 0)
+			return r;
+	}
+	return writer->perfdata ? perfdata_begin_frame(writer->perfdata, error)
+				: copy_frame(writer, needs_host, error);
+}
+
+/* Gives NULL for a frame that is not for the caller's eyes. */
+static int save_frame(struct sinkd_writer *writer, const struct sinkd_frame **ret, struct sinkd_error *error)
+{
+	int r = reader_open_frame(writer->reader, error);
+	if (r <= 0)
+		return r;
+
+	r = writer->frame_begun ? 0 : begin_frame(writer, error);
+	if (r < 0)
+		return r;
+
+	writer->frame_begun = true;
+	r = output_move_rest(&writer->output, writer->reader, error);
+	if (r < 0)
+		return r;
+
+	writer->frame_begun = false;
+	*ret = reader_close_frame(writer->reader);
+	if (!(writer->flags & SINKD_WRITE_KEEP_DATA) && *ret && (*ret)->chunk)
+		writer->reader->parser.chunk.data = NULL;
+	r = writer->perfdata ? perfdata_end_frame(writer->perfdata, error) : 0;
+	return r < 0 ? r : 1;
+}
+
+int sinkd_writer_next(struct sinkd_writer *writer, const struct sinkd_frame **ret, struct sinkd_error *error)
+{
+	const struct sinkd_frame *frame = NULL;
+	struct sinkd_error failure;
+	int r;
+
+	if (writer->failure.code < 0)
+		return error_forward(error, &writer->failure);
+	if (writer->finished)
+		return report_invalid(error, "the writer has finished");
+
+	while ((r = save_frame(writer, &frame, &failure)) > 0 && !frame)
+		continue;
+	if (r > 0 && ret)
+		*ret = frame;
+	if (r >= 0)
+		return r;
+
+	if (failure.kind != SINKD_ERROR_AGAIN) {
+		writer->failure = failure;
+		writer->reader->parser.totals.completeness = SINKD_GAPS;
+	}
+	return error_forward(error, &failure);
+}
+
+int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error)
+{
+	if (writer->finished)
+		return report_invalid(error, "the writer has finished");
+
+	writer->finished = true;
+	return writer->perfdata ? perfdata_finish(writer->perfdata, error) : 0;
+}
+
+const char *sinkd_writer_get_warning(const struct sinkd_writer *writer)
+{
+	return writer->perfdata ? perfdata_get_warning(writer->perfdata) : "";
+}
+
+/* Leaves the reason for stopping, if it was not END, in writer->failure. */
+static void save_rest(struct sinkd_writer *writer)
+{
+	while (writer->failure.code == 0 && !writer->finished) {
+		int r = sinkd_writer_next(writer, NULL, NULL);
+		if (r == 0)
+			break;
+		if (r == -EAGAIN)
+			(void)poll(&(struct pollfd){.fd = writer->reader->fd, .events = POLLIN}, 1, -1);
+	}
+}
+
+int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error)
+{
+	save_rest(writer);
+
+	int r = sinkd_writer_finish(writer, error);
+	return writer->failure.code < 0 ? error_forward(error, &writer->failure) : r;
+}
+
+struct totals {
+	struct sinkd_totals public;
+	char message[1024];
+};
+
+void sinkd_totals_free(struct sinkd_totals *totals)
+{
+	free(totals);
+}
+
+static int convert_stream(int input_fd, int output_fd, unsigned flags, struct totals *totals,
+			  struct sinkd_error *error)
+{
+	_cleanup_(sinkd_reader_freep) struct sinkd_reader *reader = NULL;
+	_cleanup_(sinkd_writer_freep) struct sinkd_writer *writer = NULL;
+
+	int r = sinkd_reader_new(input_fd, &reader, error);
+	if (r >= 0)
+		r = sinkd_writer_new(reader, output_fd, flags, &writer, error);
+	if (r < 0)
+		return r;
+
+	save_rest(writer);
+	r = sinkd_writer_finish(writer, error);
+	if (writer->failure.code < 0 && writer->failure.kind != SINKD_ERROR_CUT_SHORT)
+		return error_forward(error, &writer->failure);
+
+	totals->public = reader->parser.totals;
+	(void)snprintf(totals->message, sizeof(totals->message), "%s", totals->public.message);
+	totals->public.message = totals->message;
+	return r;
+}
+
+static int copy_whole_file(int from, int to)
+{
+	off_t offset = 0;
+	ssize_t n;
+
+	if (ftruncate(to, 0) < 0 || lseek(to, 0, SEEK_SET) < 0)
+		return negative_errno();
+	while ((n = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, GIB))) > 0)
+		continue;
+	return n < 0 ? negative_errno() : 0;
+}
+
+static int recover(int input_fd, int output_fd, unsigned flags, struct totals *totals,
+		   struct sinkd_error *error)
+{
+	_cleanup_(binaries_done) struct binaries binaries = binaries_make(flags);
+	struct file_head head;
+
+	if (flags & SINKD_WRITE_STREAM)
+		return report_invalid(error, "a perf.data cannot be turned back into a stream");
+
+	int r = perfdata_check_output(output_fd, error);
+	if (r < 0)
+		return r;
+
+	r = file_read_head(input_fd, &head);
+	if (r == -EBADMSG)
+		return report_bad_stream(
+			error,
+			"the input is a perf.data that sinkd did not write, or that ends before its first record");
+	if (r >= 0)
+		r = copy_whole_file(input_fd, output_fd);
+	if (r >= 0)
+		r = file_seal(output_fd, &binaries, &totals->public);
+	return r < 0 ? report(error, SINKD_ERROR_IO, r, "cannot copy the recording: %m") : 0;
+}
+
+static bool is_perf_data(int fd)
+{
+	char magic[sizeof(PERF_MAGIC) - 1];
+
+	return pread_full(fd, magic, sizeof(magic), 0) >= 0 && memcmp(magic, PERF_MAGIC, sizeof(magic)) == 0;
+}
+
+int sinkd_convert(int input_fd, int output_fd, unsigned flags, struct sinkd_totals **ret,
+		  struct sinkd_error *error)
+{
+	_cleanup_free_ struct totals *totals = calloc(1, sizeof(*totals));
+
+	int r = totals ? check_arguments(input_fd, output_fd, flags, error) : report_oom(error);
+	if (r >= 0)
+		r = (is_perf_data(input_fd) ? recover : convert_stream)(input_fd, output_fd, flags, totals,
+									error);
+	if (r >= 0 && ret)
+		*ret = &TAKE_PTR(totals)->public;
+	return r;
+}
