@@ -1,0 +1,10 @@
+include(${PROJECT_SOURCE_DIR}/tests/fixtures/Fixtures.cmake)
+
+foreach(name control event filter options)
+  sinkd_unit_test(${name} sinkctl-parse fixtures)
+endforeach()
+target_sources(test-filter PRIVATE namesake.c)
+
+foreach(name outcome output stitch)
+  sinkd_unit_test(${name} sinkctl-support fixtures)
+endforeach()

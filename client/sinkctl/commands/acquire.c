@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
+
+#include "commands.h"
+#include "describe.h"
+#include "request.h"
+
+static int acquire(struct connection *connection, const struct options *options, struct sinkd_lease **ret,
+		   struct sinkd_error *error)
+{
+	_cleanup_(sinkd_request_freep) struct sinkd_request *request = NULL;
+
+	int r = request_from_options(options, &request, error);
+	if (r >= 0)
+		r = connection_open(connection, options, error);
+	if (r < 0)
+		return r;
+
+	sinkd_request_set_detach(request, true);
+	sinkd_request_set_start(request, !options->no_start);
+	return request_acquire(connection, options, request, ret, error);
+}
+
+int command_acquire(const struct options *options)
+{
+	_cleanup_(connection_done) struct connection connection = CONNECTION_INIT;
+	_cleanup_(sinkd_lease_freep) struct sinkd_lease *lease = NULL;
+	struct sinkd_error error;
+
+	if (acquire(&connection, options, &lease, &error) < 0) {
+		/* Nobody has seen its id, and it would outlive us in the queue. */
+		if (lease)
+			(void)sinkd_lease_discard(lease, NULL);
+		return connection_report(&connection, &error);
+	}
+
+	const struct sinkd_lease_info *info = sinkd_lease_get_info(lease);
+	if (options->json)
+		return json_print(json_from_lease(info), JSON_INDENT(2));
+	if (isatty(STDERR_FILENO))
+		say("%s", DESCRIBE(lease, info));
+	(void)printf("%" PRIu64 "\n", info->id);
+	return STATUS_OK;
+}

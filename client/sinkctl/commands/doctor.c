@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: MIT */
+/* Checks, in the order that they depend on each other, all that a recording needs. */
+#include <glob.h>
+
+#include "commands.h"
+#include "connection.h"
+#include "cpuset.h"
+#include "describe.h"
+#include "fileio.h"
+#include "text.h"
+
+#define PMU_DIRECTORY "/sys/bus/event_source/devices/cs_etm"
+#define FINDINGS_MAX 16
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_NOTE, /* not allowed or not there, as is usual */
+	VERDICT_WARNING,
+	VERDICT_PROBLEM,
+};
+
+static const char *const verdict_names[] = {
+	[VERDICT_OK] = "ok",
+	[VERDICT_NOTE] = "note",
+	[VERDICT_WARNING] = "warning",
+	[VERDICT_PROBLEM] = "problem",
+};
+
+struct finding {
+	const char *check;
+	enum verdict verdict;
+	struct failure text;
+	const char *fix; /* NULL if there is none, or the text names it */
+};
+
+struct doctor {
+	struct sinkd_client *client;
+	struct sinkd_status *status; /* NULL without a daemon */
+	struct finding findings[FINDINGS_MAX];
+	size_t n_findings;
+	int exit_status;
+};
+
+static struct finding *add_finding(struct doctor *doctor, const char *check, enum verdict verdict,
+				   const char *fix)
+{
+	struct finding *finding = &doctor->findings[doctor->n_findings++];
+
+	*finding = (struct finding){.check = check, .verdict = verdict, .fix = fix};
+	if (verdict == VERDICT_PROBLEM && doctor->exit_status == STATUS_OK)
+		doctor->exit_status = streq(check, "permission") ? STATUS_DENIED : STATUS_UNAVAILABLE;
+	return finding;
+}
+
+#define find(doctor, check, verdict, fix, ...) \
+	failure_set(&add_finding(doctor, check, verdict, fix)->text, 0, __VA_ARGS__)
+
+static size_t count_paths(const char *pattern)
+{
+	glob_t found;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
+		return 0;
+
+	size_t count = found.gl_pathc;
+	globfree(&found);
+	return count;
+}
+
+static void check_driver(struct doctor *doctor)
+{
+	size_t tracers = count_paths(PMU_DIRECTORY "/cpu[0-9]*");
+
+	if (tracers > 0)
+		find(doctor, "driver", VERDICT_OK, NULL, "the cs_etm PMU has %zu tracer%s", tracers,
+		     tracers == 1 ? "" : "s");
+	else if (count_paths(PMU_DIRECTORY) > 0)
+		find(doctor, "driver", VERDICT_PROBLEM,
+		     "run 'modprobe coresight-etm4x'; if that finds none, the firmware does not describe them",
+		     "the CoreSight driver is loaded, but no CPU has a tracer");
+	else
+		find(doctor, "driver", VERDICT_PROBLEM,
+		     "on Arm hardware with CoreSight, run 'modprobe -a coresight-etm4x coresight-tmc'",
+		     "there is no cs_etm PMU: this machine has no CoreSight, or its driver is not loaded");
+}
+
+static void check_daemon(struct doctor *doctor)
+{
+	struct sinkd_error error;
+
+	if (sinkd_client_new(&doctor->client, &error) >= 0 &&
+	    sinkd_get_status(doctor->client, &doctor->status, &error) >= 0)
+		find(doctor, "daemon", VERDICT_OK, NULL, "sinkd %s answers", doctor->status->version);
+	else
+		find(doctor, "daemon", VERDICT_PROBLEM,
+		     "run 'systemctl start sinkd'; if that fails, see 'journalctl -u sinkd'", "%s",
+		     error.message);
+}
+
+static void check_sinks(struct doctor *doctor)
+{
+	const struct sinkd_status *status = doctor->status;
+	char foreign[DESCRIPTION_MAX] = "";
+	size_t n_free = 0;
+
+	for (size_t i = 0; i < status->n_sinks; i++) {
+		n_free += streq(status->sinks[i]->state, "free");
+		if (streq(status->sinks[i]->state, "foreign"))
+			text_append_item(foreign, sizeof(foreign), status->sinks[i]->name);
+	}
+
+	if (status->n_sinks == 0)
+		find(doctor, "sinks", VERDICT_PROBLEM,
+		     "run 'modprobe -a coresight-tmc coresight-funnel coresight-replicator coresight-trbe'",
+		     "there is no sink for trace to land in");
+	else if (*foreign)
+		find(doctor, "sinks", VERDICT_WARNING,
+		     "write 0 to each enable_source, then enable_sink, under /sys/bus/coresight/devices",
+		     "enabled through sysfs, outside sinkd: %s", foreign);
+	else
+		find(doctor, "sinks", VERDICT_OK, NULL, "%zu of %zu free", n_free, status->n_sinks);
+}
+
+static void check_cpus(struct doctor *doctor)
+{
+	struct cpuset unreachable = {0}, reachable = {0};
+	char online[CPUSET_TEXT_MAX];
+
+	if (read_text_at(AT_FDCWD, "/sys/devices/system/cpu/online", online, sizeof(online)) < 0 ||
+	    cpuset_parse(online, &unreachable) < 0) {
+		find(doctor, "cpus", VERDICT_WARNING, "mount sysfs", "cannot tell which CPUs are online");
+		return;
+	}
+	for (size_t i = 0; i < doctor->status->n_sinks; i++) {
+		struct cpuset cpus;
+
+		if (cpuset_parse(doctor->status->sinks[i]->cpus, &cpus) >= 0)
+			cpuset_unite(&reachable, &cpus);
+	}
+	cpuset_subtract(&unreachable, &reachable);
+
+	if (cpuset_count(&unreachable) == 0)
+		find(doctor, "cpus", VERDICT_OK, NULL, "every online CPU (%s) reaches a sink", online);
+	else
+		find(doctor, "cpus", cpuset_count(&reachable) > 0 ? VERDICT_WARNING : VERDICT_PROBLEM,
+		     "run 'modprobe -a coresight-funnel coresight-replicator', or keep targets off them with taskset",
+		     "these CPUs reach no sink: %s", CPUSET_TEXT(&unreachable));
+}
+
+/* Asks the daemon whether we could trace ourselves. */
+static int try_request(const struct doctor *doctor, enum sinkd_drain drain, bool kernel,
+		       struct sinkd_error *error)
+{
+	_cleanup_(sinkd_request_freep) struct sinkd_request *request = sinkd_request_new();
+
+	sinkd_request_set_process(request, 0);
+	sinkd_request_set_drain(request, drain);
+	sinkd_request_set_kernel(request, kernel);
+	return sinkd_check(doctor->client, request, error);
+}
+
+static void check_permissions(struct doctor *doctor)
+{
+	struct sinkd_error error;
+
+	if (try_request(doctor, SINKD_DRAIN_AUTO, false, &error) < 0) {
+		find(doctor, error.kind == SINKD_ERROR_DENIED ? "permission" : "request", VERDICT_PROBLEM,
+		     NULL, "%s", error.message);
+		return;
+	}
+	find(doctor, "permission", VERDICT_OK, NULL, "you may trace your own processes");
+
+	if (try_request(doctor, SINKD_DRAIN_GAPLESS, false, &error) < 0)
+		find(doctor, "gapless", VERDICT_NOTE, NULL, "%s", error.message);
+	else
+		find(doctor, "gapless", VERDICT_OK, NULL, "you may use --drain=gapless");
+
+	if (try_request(doctor, SINKD_DRAIN_AUTO, true, &error) < 0)
+		find(doctor, "system", VERDICT_NOTE, NULL, "%s", error.message);
+	else
+		find(doctor, "system", VERDICT_OK, NULL,
+		     "you may trace the kernel, whole CPUs and other users");
+}
+
+static void print_text(const struct doctor *doctor)
+{
+	for (size_t i = 0; i < doctor->n_findings; i++) {
+		const struct finding *finding = &doctor->findings[i];
+
+		(void)printf("%-8s %-11s %s\n", verdict_names[finding->verdict], finding->check,
+			     finding->text.message);
+		if (finding->fix)
+			(void)printf("%-20s fix: %s\n", "", finding->fix);
+	}
+}
+
+static json_t *findings_to_json(const struct doctor *doctor)
+{
+	json_auto_t *checks = json_array();
+
+	for (size_t i = 0; i < doctor->n_findings; i++) {
+		const struct finding *finding = &doctor->findings[i];
+
+		if (json_array_append_new(checks,
+					  json_pack("{ss ss ss ss?}", "check", finding->check, "status",
+						    verdict_names[finding->verdict], "message",
+						    finding->text.message, "fix", finding->fix)) < 0)
+			return NULL;
+	}
+	return json_pack("{sb sO}", "ok", doctor->exit_status == STATUS_OK, "checks", checks);
+}
+
+static void doctor_done(struct doctor *doctor)
+{
+	sinkd_status_free(doctor->status);
+	sinkd_client_free(doctor->client);
+}
+
+int command_doctor(const struct options *options)
+{
+	_cleanup_(doctor_done) struct doctor doctor = {0};
+
+	check_driver(&doctor);
+	check_daemon(&doctor);
+	if (doctor.status)
+		check_sinks(&doctor);
+	if (doctor.status && doctor.status->n_sinks > 0) {
+		check_cpus(&doctor);
+		check_permissions(&doctor);
+	}
+
+	if (!options->json)
+		print_text(&doctor);
+	else if (json_print(findings_to_json(&doctor), JSON_INDENT(2)) != STATUS_OK)
+		return STATUS_FAILED;
+	return doctor.exit_status;
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
+
+#include "commands.h"
+#include "recording.h"
+#include "request.h"
+
+static int hold_command(struct recording *recording, struct sinkd_request *request, struct sinkd_error *error)
+{
+	const struct options *options = recording->options;
+
+	int r = workload_hold(&recording->workload, options->command,
+			      output_is_stdout(&recording->saver.output), error);
+	if (r < 0 || !options_trace_command(options))
+		return r;
+
+	sinkd_request_set_launch(request, recording->workload.launch);
+	/* A late Start comes after the exec, and must not wait for another. */
+	if (options->delay.given)
+		sinkd_request_set_on_exec(request, false);
+	return 0;
+}
+
+static int lease_sinks(struct recording *recording, struct sinkd_error *error)
+{
+	_cleanup_(sinkd_request_freep) struct sinkd_request *request = NULL;
+	const struct options *options = recording->options;
+
+	int r = request_from_options(options, &request, error);
+	if (r >= 0 && options->command)
+		r = hold_command(recording, request, error);
+	if (r >= 0)
+		r = request_acquire(&recording->connection, options, request, &recording->lease, error);
+	recording->owns_lease = recording->lease && !sinkd_lease_is_shared(recording->lease);
+	return r;
+}
+
+static int open_stream(struct recording *recording, struct sinkd_error *error)
+{
+	struct sinkd_reader *reader;
+
+	if (!recording->options->snapshots)
+		return recording_save(
+			recording, sinkd_lease_open_stream_async(recording->lease, SINKD_FROM_OLDEST), error);
+
+	int r = snapshots_open(&recording->snapshots, &reader, error);
+	return r < 0 ? r : saver_begin(&recording->saver, reader, recording->options, error);
+}
+
+static int start_tracing(struct recording *recording, struct sinkd_error *error)
+{
+	if (!recording->owns_lease) {
+		say("sharing lease %" PRIu64, sinkd_lease_get_info(recording->lease)->id);
+		return 0;
+	}
+	if (recording->options->delay.given)
+		return 0;
+
+	int r = connection_complete(&recording->connection, sinkd_lease_start_async(recording->lease), error);
+	/* Unless that leaves a command unrun, the stream is the one to tell how the lease ended. */
+	return r < 0 && error->kind == SINKD_ERROR_WRONG_STATE && !recording->options->command ? 0 : r;
+}
+
+static int set_up(struct recording *recording, struct sinkd_error *error)
+{
+	int r = lease_sinks(recording, error);
+
+	if (r >= 0)
+		r = open_stream(recording, error);
+	if (r >= 0)
+		r = start_tracing(recording, error);
+	return r < 0 ? r : workload_run(&recording->workload, &recording->outcome, error);
+}
+
+int command_record(const struct options *options)
+{
+	return recording_main(options, set_up);
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
+#include <langinfo.h>
+
+#include "commands.h"
+#include "connection.h"
+#include "describe.h"
+#include "text.h"
+
+#define TREE_DEPTH_MAX 32
+
+struct glyphs {
+	const char *branch, *last_branch, *trunk;
+};
+
+static const struct glyphs *choose_glyphs(void)
+{
+	static const struct glyphs unicode = {"├─ ", "└─ ", "│  "}, ascii = {"|- ", "`- ", "|  "};
+
+	return streq(nl_langinfo(CODESET), "UTF-8") ? &unicode : &ascii;
+}
+
+static const char *printable(const char *text, char buffer[static DESCRIPTION_MAX])
+{
+	return text_escape(buffer, DESCRIPTION_MAX, text);
+}
+
+#define PRINTABLE(text) printable(text, (char[DESCRIPTION_MAX]){0})
+
+/* Paths run from the tracer, and the tree from the sink: depth 0 is the sink. NULL past the tracer. */
+static const char *device_at(const struct sinkd_path *path, size_t depth)
+{
+	return depth < path->n_devices ? path->devices[path->n_devices - 1 - depth] : NULL;
+}
+
+/* Whether both paths pass through the same devices, from the sink up to this depth. */
+static bool share_trunk(const struct sinkd_path *a, const struct sinkd_path *b, size_t depth)
+{
+	for (size_t i = 0; i <= depth; i++)
+		if (!device_at(a, i) || !device_at(b, i) || !streq(device_at(a, i), device_at(b, i)))
+			return false;
+	return true;
+}
+
+/* The first path, from this index on, that brings a new device to the parent's device. */
+static size_t next_child(const struct sinkd_sink_info *sink, const struct sinkd_path *parent, size_t depth,
+			 size_t from)
+{
+	for (size_t i = from; i < sink->n_paths; i++) {
+		size_t first = 0;
+
+		if (!share_trunk(sink->paths[i], parent, depth) || !device_at(sink->paths[i], depth + 1))
+			continue;
+		while (!share_trunk(sink->paths[first], sink->paths[i], depth + 1))
+			first++;
+		if (first == i)
+			return i;
+	}
+	return sink->n_paths;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): TREE_DEPTH_MAX bounds it */
+static void print_children(const struct sinkd_sink_info *sink, const struct sinkd_path *parent, size_t depth,
+			   const char *indent)
+{
+	const struct glyphs *glyphs = choose_glyphs();
+
+	for (size_t i = next_child(sink, parent, depth, 0), next; i < sink->n_paths; i = next) {
+		const struct sinkd_path *path = sink->paths[i];
+		char deeper[DESCRIPTION_MAX] = "";
+
+		next = next_child(sink, parent, depth, i + 1);
+		bool is_last = next == sink->n_paths;
+
+		(void)printf("%s%s%s", indent, is_last ? glyphs->last_branch : glyphs->branch,
+			     PRINTABLE(device_at(path, depth + 1)));
+		if (!device_at(path, depth + 2))
+			(void)printf(" (CPU %" PRIu32 ")", path->cpu);
+		(void)putchar('\n');
+
+		text_append(deeper, sizeof(deeper), "%s%s", indent, is_last ? "   " : glyphs->trunk);
+		if (depth < TREE_DEPTH_MAX)
+			print_children(sink, path, depth + 1, deeper);
+	}
+}
+
+static void print_leases(const struct sinkd_status *status, const char *role, const uint64_t *ids,
+			 size_t n_ids)
+{
+	for (size_t i = 0; i < n_ids; i++)
+		for (size_t j = 0; j < status->n_leases; j++)
+			if (status->leases[j]->id == ids[i])
+				(void)printf("%s%s %s\n", choose_glyphs()->trunk, role,
+					     DESCRIBE(lease, status->leases[j]));
+}
+
+static void print_sink(const struct sinkd_status *status, const struct sinkd_sink_info *sink)
+{
+	(void)printf("%s (%s, CPU%s %s): %s%s\n", PRINTABLE(sink->name), PRINTABLE(sink->kind),
+		     sink->n_paths == 1 ? "" : "s", *sink->cpus ? PRINTABLE(sink->cpus) : "none",
+		     PRINTABLE(sink->state), streq(sink->state, "foreign") ? ", enabled through sysfs" : "");
+	print_leases(status, "held by", sink->holders, sink->n_holders);
+	print_leases(status, "awaited by", sink->waiters, sink->n_waiters);
+	if (sink->n_paths > 0)
+		print_children(sink, sink->paths[0], 0, "");
+}
+
+static json_t *sinks_to_json(const struct sinkd_status *status)
+{
+	json_auto_t *array = json_array();
+
+	for (size_t i = 0; i < status->n_sinks; i++)
+		if (json_array_append_new(array, json_from_sink(status->sinks[i])) < 0)
+			return NULL;
+	return json_incref(array);
+}
+
+int command_sinks(const struct options *options)
+{
+	_cleanup_(sinkd_status_freep) struct sinkd_status *status = NULL;
+	struct sinkd_error error;
+
+	if (fetch_status(&status, &error) < 0)
+		return report_error(&error);
+	if (options->json)
+		return json_print(sinks_to_json(status), JSON_INDENT(2));
+
+	if (status->n_sinks == 0)
+		say("no sinks: 'sinkctl doctor' says why");
+	for (size_t i = 0; i < status->n_sinks; i++)
+		print_sink(status, status->sinks[i]);
+	return STATUS_OK;
+}

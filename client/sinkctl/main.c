@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+#include <fcntl.h>
+#include <locale.h>
+
+#include "commands/commands.h"
+#include "recording.h"
+
+struct subcommand {
+	const char *name;
+	enum syntax syntax;
+	int (*run)(const struct options *options);
+	const char *operands;
+	const char *purpose;
+};
+
+static const struct subcommand subcommands[] = {
+	{"record", SYNTAX_RECORD, command_record,
+	 " [-p PID | -t TID | --unit SERVICE | -a | -C CPUS] [[--] COMMAND...]",
+	 "Trace a command, a process or whole CPUs into a perf.data"},
+	{"acquire", SYNTAX_ACQUIRE, command_acquire, " -p PID | -t TID | --unit SERVICE | -a | -C CPUS",
+	 "Begin a session that outlives sinkctl, and print its lease's id"},
+	{"attach", SYNTAX_ATTACH, command_attach, " LEASE",
+	 "Save a session's trace, until it ends or Ctrl-C"},
+	{"snapshot", SYNTAX_SNAPSHOT, command_snapshot, " LEASE",
+	 "Save what a session holds now; it carries on"},
+	{"convert", SYNTAX_CONVERT, command_convert, " FILE|-",
+	 "Make a perf.data from a stream, or from a recording that was cut short"},
+	{"start", SYNTAX_LEASE, command_start, " LEASE", "Turn a session's tracing on"},
+	{"stop", SYNTAX_LEASE, command_stop, " LEASE", "Turn a session's tracing off, and keep its sinks"},
+	{"renew", SYNTAX_LEASE, command_renew, " LEASE", "Start a lease's time afresh"},
+	{"release", SYNTAX_LEASE, command_release, " LEASE", "End a lease, and keep its trace for attach"},
+	{"discard", SYNTAX_LEASE, command_discard, " LEASE", "End a lease, and drop its trace"},
+	{"revoke", SYNTAX_LEASE, command_revoke, " LEASE", "End anyone's lease, as an administrator"},
+	{"sinks", SYNTAX_REPORT, command_sinks, "", "Draw the sinks, with their holders and waiters"},
+	{"leases", SYNTAX_REPORT, command_leases, "", "List the leases"},
+	{"monitor", SYNTAX_REPORT, command_monitor, "", "Print each change to a lease or sink, until Ctrl-C"},
+	{"doctor", SYNTAX_REPORT, command_doctor, "",
+	 "Find out why tracing does not work, and how to fix it"},
+};
+
+static void print_overview(FILE *file)
+{
+	(void)fputs(
+		"Usage: sinkctl COMMAND [OPTIONS]\n\nRecord Arm CoreSight trace through sinkd.\n\nCommands:\n",
+		file);
+	FOREACH_ELEMENT(subcommand, subcommands)
+		(void)fprintf(file, "  %-9s %s\n", subcommand->name, subcommand->purpose);
+	(void)fputs("\nTo begin:  sinkctl record -- ./app && perf report\n"
+		    "See also 'sinkctl COMMAND --help', 'sinkctl --version' and 'man sinkctl'.\n",
+		    file);
+}
+
+static int print_help(const struct subcommand *subcommand)
+{
+	(void)printf("Usage: sinkctl %s [OPTIONS]%s\n\n%s.\n", subcommand->name, subcommand->operands,
+		     subcommand->purpose);
+	if (subcommand->syntax == SYNTAX_RECORD)
+		(void)puts("Beside another target, COMMAND only sets how long to record.");
+	if (streq(subcommand->operands, " LEASE"))
+		(void)puts("LEASE is an id or a name, as 'sinkctl leases' shows them.");
+	(void)puts("\nOptions:");
+	options_print_help(subcommand->syntax, stdout);
+	return STATUS_OK;
+}
+
+static const struct subcommand *find_subcommand(const char *name)
+{
+	FOREACH_ELEMENT(subcommand, subcommands)
+		if (streq(subcommand->name, name))
+			return subcommand;
+	say_error("unknown command '%s': see 'sinkctl --help'", name);
+	return NULL;
+}
+
+static int run_subcommand(const struct subcommand *subcommand, int argc, char **argv)
+{
+	static struct options options;
+	struct sinkd_error error;
+	struct failure failure;
+
+	if (options_parse(&options, subcommand->syntax, argc, argv, &failure) < 0) {
+		(void)error_from_failure(&error, &failure);
+		return recording_refuse(&options, &error);
+	}
+	say_set_quiet(options.quiet);
+	return options.help ? print_help(subcommand) : subcommand->run(&options);
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return STATUS_USAGE;
+	}
+	if (streq(argv[1], "--version") || streq(argv[1], "-V")) {
+		(void)puts("sinkctl " SINKD_VERSION);
+		return STATUS_OK;
+	}
+
+	bool wants_help = streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help");
+	if (wants_help && argc == 2) {
+		print_overview(stdout);
+		return STATUS_OK;
+	}
+
+	const struct subcommand *subcommand = find_subcommand(argv[wants_help ? 2 : 1]);
+	if (!subcommand)
+		return STATUS_USAGE;
+	return wants_help ? print_help(subcommand) : run_subcommand(subcommand, argc - 1, argv + 1);
+}
+
+/* Otherwise the output file could become fd 2, and receive our messages. */
+static void plug_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+			exit(STATUS_FAILED);
+}
+
+int main(int argc, char **argv)
+{
+	plug_standard_streams();
+	(void)setlocale(LC_CTYPE, "");
+
+	int status = run(argc, argv);
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		say_error("cannot write to standard output: %m");
+		return STATUS_IO;
+	}
+	return status;
+}

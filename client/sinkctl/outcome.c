@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: MIT */
+#include "outcome.h"
+
+#include <fcntl.h>
+
+#include "cleanup.h"
+#include "describe.h"
+#include "fileio.h"
+#include "text.h"
+
+void outcome_done(struct outcome *outcome)
+{
+	json_decref(outcome->gaps);
+}
+
+void outcome_fail(struct outcome *outcome, const struct sinkd_error *error)
+{
+	say_error("%s", error->message);
+	if (outcome->error.kind == SINKD_ERROR_NONE)
+		outcome->error = *error;
+}
+
+void outcome_add_gap(struct outcome *outcome, const struct sinkd_gap *gap)
+{
+	if ((unsigned)gap->cause < SINKD_GAP_CAUSE_SLOTS && !*outcome->gap_examples[gap->cause])
+		text_escape(outcome->gap_examples[gap->cause], sizeof(outcome->gap_examples[0]),
+			    gap->message);
+
+	if (!outcome->gaps)
+		outcome->gaps = json_array();
+	if (json_array_size(outcome->gaps) == OUTCOME_GAPS_MAX)
+		return;
+	(void)json_array_append_new(
+		outcome->gaps,
+		json_pack("{ss sb so so so so so}", "cause", sinkd_gap_cause_name(gap->cause), "possible",
+			  gap->possible, "cpu",
+			  gap->cpu == SINKD_CPU_ANY ? json_null() : json_count(gap->cpu), "monotonic_nsec",
+			  json_count(gap->monotonic_nsec), "duration_nsec", json_if_known(gap->duration_nsec),
+			  "bytes", json_if_known(gap->bytes), "message", json_text(gap->message)));
+}
+
+void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *totals)
+{
+	outcome->recorded = true;
+	outcome->totals = *totals;
+	outcome->totals.message = NULL;
+	text_escape(outcome->end_message, sizeof(outcome->end_message), totals->ended ? totals->message : "");
+	if (!totals->ended)
+		outcome->totals.completeness = SINKD_GAPS;
+}
+
+int outcome_exit_status(const struct outcome *outcome, const struct options *options)
+{
+	if (outcome->interrupted_by > 0)
+		return STATUS_SIGNAL + outcome->interrupted_by;
+	/* Once a recording has begun, no status may suggest that trying again is harmless. */
+	if (outcome->recorded && outcome->error.kind != SINKD_ERROR_NONE)
+		return outcome->error.kind == SINKD_ERROR_IO ? STATUS_IO : STATUS_CUT_SHORT;
+	if (outcome->error.kind != SINKD_ERROR_NONE)
+		return error_exit_status(&outcome->error);
+	if (outcome->cut_short)
+		return STATUS_CUT_SHORT;
+	if (outcome->totals.bytes == 0 ||
+	    (options->fail_on_gap && outcome->totals.completeness != SINKD_COMPLETE))
+		return STATUS_NO_DATA;
+	return outcome->command_ended && !outcome->command_dismissed ? outcome->command_status : STATUS_OK;
+}
+
+static const char *refusal_name(enum sinkd_error_kind kind)
+{
+	switch (kind) {
+	case SINKD_ERROR_INVALID:
+	case SINKD_ERROR_NOT_SUPPORTED:
+	case SINKD_ERROR_NAME_TAKEN:
+	case SINKD_ERROR_NO_LEASE:
+		return "usage";
+	case SINKD_ERROR_NO_TARGET:
+		return "no-target";
+	case SINKD_ERROR_NO_DAEMON:
+	case SINKD_ERROR_DAEMON_DIED:
+		return "no-daemon";
+	case SINKD_ERROR_NO_HARDWARE:
+		return "no-hardware";
+	case SINKD_ERROR_BUSY:
+		return "busy";
+	case SINKD_ERROR_LIMIT:
+		return "limit";
+	case SINKD_ERROR_DENIED:
+		return "denied";
+	case SINKD_ERROR_IO:
+		return "io-error";
+	case SINKD_ERROR_EXEC:
+		return "exec-failed";
+	case SINKD_ERROR_AGAIN:
+		return "interrupted";
+	default:
+		return "failed";
+	}
+}
+
+static const char *outcome_reason(const struct outcome *outcome)
+{
+	if (outcome->totals.reason != SINKD_REASON_NONE)
+		return sinkd_reason_name(outcome->totals.reason);
+	if (outcome->totals.ended)
+		return "left";
+	return outcome->recorded && outcome->error.kind != SINKD_ERROR_IO ? "cut-short"
+									  : refusal_name(outcome->error.kind);
+}
+
+static json_t *outcome_to_json(const struct outcome *outcome, int status)
+{
+	const struct sinkd_totals *totals = &outcome->totals;
+	bool failed = outcome->error.kind != SINKD_ERROR_NONE;
+	const struct json_member members[] = {
+		{"exit_status", json_integer(status)},
+		{"command_ran", json_boolean(outcome->command_ran)},
+		{"command_status",
+		 outcome->command_ended ? json_integer(outcome->command_status) : json_null()},
+		{"reason", json_string(outcome_reason(outcome))},
+		{"message", json_text(failed ? outcome->error.message : outcome->end_message)},
+		{"lease", json_if_known(outcome->lease_id)},
+		{"output", outcome->recorded ? json_text(outcome->output) : json_null()},
+		{"bytes", json_count(totals->bytes)},
+		{"chunks", json_count(totals->chunks)},
+		{"completeness", outcome->recorded
+					 ? json_string(sinkd_completeness_name(totals->completeness))
+					 : json_null()},
+		{"gap_counts", json_gap_counts(totals->gaps_by_cause)},
+		{"gaps", outcome->gaps ? json_incref(outcome->gaps) : json_array()},
+	};
+
+	return json_from_members(members, ELEMENTSOF(members));
+}
+
+int outcome_open_summary(const struct options *options, int *ret_fd, struct sinkd_error *error)
+{
+	*ret_fd = -1;
+	if (!options->summary)
+		return 0;
+
+	*ret_fd = streq(options->summary, "-")
+			  ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+			  : open(options->summary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	if (*ret_fd < 0)
+		return error_set(error, SINKD_ERROR_IO, negative_errno(),
+				 "cannot write the summary to %s: %m", options->summary);
+	return 0;
+}
+
+int outcome_conclude(const struct outcome *outcome, const struct options *options, int summary_fd)
+{
+	int status = outcome_exit_status(outcome, options);
+
+	if (summary_fd < 0)
+		return status;
+
+	json_auto_t *summary = outcome_to_json(outcome, status);
+	_cleanup_free_ char *text = json_dumps(summary, JSON_INDENT(2));
+
+	int r = text ? write_full(summary_fd, text, strlen(text)) : -ENOMEM;
+	if (r >= 0)
+		r = write_full(summary_fd, "\n", 1);
+	if (r >= 0)
+		return status;
+	say_error("cannot write the summary to %s: %s", options->summary, strerror(-r));
+	return STATUS_IO;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The output file. Nothing that exists is touched until output_commit. */
+#pragma once
+
+#include <limits.h>
+
+#include <sinkd/sinkd.h>
+
+struct output {
+	const char *name; /* as the user gave it */
+	bool is_stream;   /* standard output, a pipe or a device, which cannot hold a perf.data */
+	int fd;
+	char path[PATH_MAX];  /* with symbolic links followed */
+	char draft[PATH_MAX]; /* the new file's name until the commit, or empty */
+	bool in_place;        /* the file is empty and the user's own, as from mktemp */
+};
+
+#define OUTPUT_INIT      \
+	{                \
+		.fd = -1 \
+	}
+
+/* Finds the problems that can be found without creating anything. NULL means perf.data. */
+int output_prepare(struct output *output, const char *name, struct sinkd_error *error);
+
+int output_open(struct output *output, struct sinkd_error *error);
+
+/* Gives the file its name, and keeps an older one as NAME.old. */
+int output_commit(struct output *output, struct sinkd_error *error);
+
+/* Removes a file that was never committed. */
+void output_done(struct output *output);
+
+bool output_is_stdout(const struct output *output);

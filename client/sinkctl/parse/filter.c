@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: MIT */
+#include "filter.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "cleanup.h"
+#include "symbols.h"
+#include "units.h"
+
+#define BLANKS " \t\n"
+#define SEPARATORS "," BLANKS
+#define FILTER_TEXT_MAX 65536
+
+static const char *const kind_names[] = {
+	[SINKD_FILTER_RANGE] = "filter",
+	[SINKD_FILTER_START] = "start",
+	[SINKD_FILTER_STOP] = "stop",
+};
+
+/* The kind whose keyword starts the text, or -ENOENT. */
+static int kind_at(const char *text)
+{
+	size_t length = strcspn(text, BLANKS);
+
+	for (size_t i = SINKD_FILTER_RANGE; i < ELEMENTSOF(kind_names); i++)
+		if (text[length] != '\0' && strlen(kind_names[i]) == length &&
+		    strncmp(text, kind_names[i], length) == 0)
+			return (int)i;
+	return -ENOENT;
+}
+
+/* Steps over the mark and the blanks around it, if it comes next. */
+static bool take_mark(const char **text, char mark)
+{
+	const char *at = *text + strspn(*text, BLANKS);
+
+	if (*at != mark)
+		return false;
+	*text = at + 1 + strspn(at + 1, BLANKS);
+	return true;
+}
+
+static int parse_occurrence(const char **text, int *ret, struct failure *failure)
+{
+	size_t digits = strspn(*text, "0123456789");
+
+	if (**text == 'g' || **text == 'G') {
+		*ret = OCCURRENCE_GLOBAL;
+		(*text)++;
+		return 0;
+	}
+	if (digits == 0 || digits > 4)
+		return fail(failure, -EINVAL,
+			    "in a filter, '#' takes a number below 10000 or 'g', as in main #2");
+	*ret = (int)strtol(*text, NULL, 10);
+	*text += digits;
+	return 0;
+}
+
+static int parse_place(const char **text, struct place *ret, struct failure *failure)
+{
+	size_t length = strcspn(*text, "/@#" SEPARATORS);
+
+	if (length == 0)
+		return fail(failure, -EINVAL, "a filter needs a symbol or a number at '%.40s'", *text);
+	if (length >= FILTER_SYMBOL_MAX)
+		return fail(failure, -E2BIG, "a symbol may be at most %d bytes long", FILTER_SYMBOL_MAX - 1);
+
+	*ret = (struct place){.occurrence = OCCURRENCE_ONLY};
+	memcpy(ret->symbol, *text, length);
+	*text += length;
+	if (!isdigit((unsigned char)ret->symbol[0]))
+		return take_mark(text, '#') ? parse_occurrence(text, &ret->occurrence, failure) : 0;
+
+	if (parse_u64(ret->symbol, &ret->number) < 0)
+		return fail(failure, -EINVAL, "'%s' in a filter is not a number: write 4096 or 0x1000",
+			    ret->symbol);
+	ret->symbol[0] = '\0';
+	return 0;
+}
+
+/* A path may hold blanks and commas, so it runs up to the next filter's keyword. */
+static size_t bare_path_length(const char *text)
+{
+	for (size_t length = strcspn(text, SEPARATORS);; length += strcspn(text + length, SEPARATORS)) {
+		size_t next = length + strspn(text + length, SEPARATORS);
+
+		if (text[next] == '\0' || kind_at(text + next) >= 0)
+			return length;
+		length = next;
+	}
+}
+
+static int parse_path(const char **text, char path[static PATH_MAX], struct failure *failure)
+{
+	bool quoted = **text == '"' || **text == '\'';
+	const char *start = *text + quoted;
+	const char *end = quoted ? strchr(start, **text) : start + bare_path_length(start);
+
+	if (!end)
+		return fail(failure, -EINVAL, "the path in a filter lacks its closing quote");
+	if (end == start || end - start >= PATH_MAX)
+		return fail(failure, -EINVAL, "in a filter, '@' takes a path of 1 to %d bytes", PATH_MAX - 1);
+	*(char *)mempcpy(path, start, (size_t)(end - start)) = '\0';
+	*text = end + quoted;
+	return 0;
+}
+
+static bool is_whole_file(const struct filter *filter)
+{
+	return streq(filter->start.symbol, "*");
+}
+
+static int check_filter(const struct filter *filter, struct failure *failure)
+{
+	bool is_range = filter->kind == SINKD_FILTER_RANGE;
+
+	if (is_whole_file(filter) && (!is_range || filter->has_extent || !*filter->path))
+		return fail(failure, -EINVAL, "'*' stands for a whole file, as in 'filter * @ FILE'");
+	if (!is_range && filter->has_extent)
+		return fail(failure, -EINVAL, "'%s' takes one place, without a size",
+			    kind_names[filter->kind]);
+	if (is_range && !*filter->start.symbol && !filter->has_extent)
+		return fail(failure, -EINVAL, "a range needs its size, as in 'filter 0x%" PRIx64 " / 0x40'",
+			    filter->start.number);
+	return 0;
+}
+
+static int parse_filter(const char **text, struct filter *ret, struct failure *failure)
+{
+	int kind = kind_at(*text);
+	if (kind < 0)
+		return fail(failure, -EINVAL,
+			    "'%.40s' is not a filter: write 'filter', 'start' or 'stop', then SYMBOL @ FILE",
+			    *text);
+
+	*ret = (struct filter){.kind = (enum sinkd_filter_kind)kind};
+	*text += strlen(kind_names[kind]);
+	*text += strspn(*text, BLANKS);
+
+	int r = parse_place(text, &ret->start, failure);
+	if (r >= 0 && take_mark(text, '/')) {
+		ret->has_extent = true;
+		r = parse_place(text, &ret->extent, failure);
+	}
+	if (r >= 0 && take_mark(text, '@'))
+		r = parse_path(text, ret->path, failure);
+	return r < 0 ? r : check_filter(ret, failure);
+}
+
+int filters_parse(struct filters *filters, const char *text, struct failure *failure)
+{
+	if (strnlen(text, FILTER_TEXT_MAX) == FILTER_TEXT_MAX)
+		return fail(failure, -E2BIG, "--filter may be at most %d bytes long", FILTER_TEXT_MAX - 1);
+
+	text += strspn(text, SEPARATORS);
+	do {
+		if (filters->count == FILTERS_MAX)
+			return fail(failure, -E2BIG, "there can be at most %d filters", FILTERS_MAX);
+
+		int r = parse_filter(&text, &filters->items[filters->count], failure);
+		if (r < 0)
+			return r;
+		filters->count++;
+		text += strspn(text, SEPARATORS);
+	} while (*text != '\0');
+	return 0;
+}
+
+static int locate(const struct filter *filter, const struct place *place, int fd, struct symbol *ret,
+		  struct failure *failure)
+{
+	if (!*place->symbol) {
+		*ret = (struct symbol){.start = place->number};
+		return 0;
+	}
+	if (fd < 0)
+		return symbol_in_kernel("/proc/kallsyms", place->symbol, place->occurrence, ret, failure);
+	return symbol_in_file(fd, filter->path, place->symbol, place->occurrence, ret, failure);
+}
+
+static int measure(const struct filter *filter, int fd, struct symbol *range, struct failure *failure)
+{
+	struct symbol last;
+
+	if (filter->has_extent && !*filter->extent.symbol) {
+		range->size = filter->extent.number;
+	} else if (filter->has_extent) {
+		int r = locate(filter, &filter->extent, fd, &last, failure);
+		if (r < 0)
+			return r;
+		if (last.start < range->start)
+			return fail(failure, -EINVAL, "'%s' lies before the start of its range: swap the two",
+				    filter->extent.symbol);
+		range->size = add_saturating(last.start - range->start, last.size);
+	}
+	if (range->size == 0)
+		return fail(failure, -EINVAL,
+			    "the range at 0x%" PRIx64 " is empty: give its size after a '/'", range->start);
+	return 0;
+}
+
+static int open_file(const char *path, uint64_t *ret_size, struct failure *failure)
+{
+	struct stat status;
+
+	/* Without O_NONBLOCK, a FIFO would hang here. */
+	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(failure, -EINVAL, "the filter's file '%s' is not a regular file", path);
+	*ret_size = (uint64_t)status.st_size;
+	return take_fd(&fd);
+}
+
+int filter_resolve(const struct filter *filter, struct filter_range *ret, struct failure *failure)
+{
+	_cleanup_close_ int fd = -1;
+	struct symbol range = {0};
+
+	if (*filter->path) {
+		fd = open_file(filter->path, &range.size, failure);
+		if (fd < 0)
+			return fd;
+	}
+
+	int r = is_whole_file(filter) ? 0 : locate(filter, &filter->start, fd, &range, failure);
+	if (r >= 0 && filter->kind == SINKD_FILTER_RANGE)
+		r = measure(filter, fd, &range, failure);
+	if (r < 0)
+		return r;
+
+	*ret = (struct filter_range){range.start, filter->kind == SINKD_FILTER_RANGE ? range.size : 0,
+				     take_fd(&fd)};
+	return 0;
+}

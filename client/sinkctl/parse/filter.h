@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* perf's --filter syntax: filter|start|stop PLACE [/ PLACE] [@ FILE], separated by commas or blanks. */
+#pragma once
+
+#include <limits.h>
+
+#include <sinkd/request.h>
+
+#include "failure.h"
+
+#define FILTERS_MAX 8
+#define FILTER_SYMBOL_MAX 1024
+
+#define OCCURRENCE_ONLY (-1) /* the name must be unique */
+#define OCCURRENCE_GLOBAL 0
+
+/* A symbol or, if that is empty, a number. */
+struct place {
+	char symbol[FILTER_SYMBOL_MAX];
+	int occurrence; /* from 1 on: which of several symbols of that name, by address */
+	uint64_t number;
+};
+
+struct filter {
+	enum sinkd_filter_kind kind;
+	struct place start;
+	struct place extent; /* a size, or the last symbol of the range */
+	bool has_extent;
+	char path[PATH_MAX]; /* empty for an address or a kernel symbol */
+};
+
+struct filters {
+	struct filter items[FILTERS_MAX];
+	size_t count;
+};
+
+struct filter_range {
+	uint64_t offset; /* in the file, or an address */
+	uint64_t size;   /* 0 for start and stop */
+	int fd;          /* the caller's to close; -1 without a file */
+};
+
+/* Adds the filters of one --filter. */
+int filters_parse(struct filters *filters, const char *text, struct failure *failure);
+
+/* Opens the filter's file and looks its symbols up. */
+int filter_resolve(const struct filter *filter, struct filter_range *ret, struct failure *failure);

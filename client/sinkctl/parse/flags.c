@@ -1,0 +1,337 @@
+/* SPDX-License-Identifier: MIT */
+#include "flags.h"
+
+#include <unistd.h>
+
+#include "clock.h"
+#include "cpuset.h"
+#include "names.h"
+#include "text.h"
+#include "units.h"
+
+#define LEASE_NAME_MAX 64
+#define UNIT_NAME_MAX 255
+#define DELAY_TEXT_MAX 512
+
+static int parse_task(const char *flag, const char *value, pid_t *ret, struct failure *failure)
+{
+	uint64_t id;
+
+	if (*ret > 0 || strchr(value, ','))
+		return fail(failure, -EINVAL, "%s takes one id: a session has one target", flag);
+	if (parse_u64(value, &id) < 0 || id == 0 || id > INT_MAX)
+		return fail(failure, -EINVAL, "%s takes a positive number, not '%s'", flag, value);
+	*ret = (pid_t)id;
+	return 0;
+}
+
+static int parse_bytes(const char *flag, const char *value, uint64_t *ret, struct failure *failure)
+{
+	if (parse_size(value, ret) < 0 || *ret == 0)
+		return fail(failure, -EINVAL, "%s takes a size above 0, such as 16M, not '%s'", flag, value);
+	return 0;
+}
+
+static int parse_time(const char *flag, const char *value, uint64_t *ret, struct failure *failure)
+{
+	if (parse_duration(value, ret) < 0)
+		return fail(failure, -EINVAL, "%s takes a time such as 30s or 5min, not '%s'", flag, value);
+	return 0;
+}
+
+static int parse_path(const char *flag, const char *value, const char **ret, struct failure *failure)
+{
+	if (*value == '\0' || strlen(value) >= PATH_MAX)
+		return fail(failure, -EINVAL, "%s takes a path of 1 to %d bytes", flag, PATH_MAX - 1);
+	*ret = value;
+	return 0;
+}
+
+static int set_pid(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_task("-p", value, &options->pid, failure);
+}
+
+static int set_tid(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_task("-t", value, &options->tid, failure);
+}
+
+static int set_unit(struct options *options, const char *value, struct failure *failure)
+{
+	if (*value == '\0' || strlen(value) > UNIT_NAME_MAX || !text_is_printable(value))
+		return fail(failure, -EINVAL, "--unit takes a service's name, of at most %d bytes",
+			    UNIT_NAME_MAX);
+	options->unit = value;
+	return 0;
+}
+
+static int set_cpus(struct options *options, const char *value, struct failure *failure)
+{
+	struct cpuset set;
+
+	if (cpuset_parse(value, &set) < 0 || cpuset_count(&set) == 0)
+		return fail(failure, -EINVAL, "-C takes a list of CPUs below %u, such as 0-3,6, not '%s'",
+			    CPUS_MAX, value);
+	options->cpus = value;
+	return 0;
+}
+
+static int add_events(struct options *options, const char *value, struct failure *failure)
+{
+	return events_parse(&options->events, value, failure);
+}
+
+static int add_sinks(struct options *options, const char *value, struct failure *failure)
+{
+	return events_add_sinks(&options->events, value, failure);
+}
+
+static int add_filters(struct options *options, const char *value, struct failure *failure)
+{
+	return filters_parse(&options->filters, value, failure);
+}
+
+/* As in perf, a bare number counts pages. */
+static bool parse_pages(const char *text, uint64_t *ret_bytes)
+{
+	if (parse_u64(text, ret_bytes) >= 0)
+		return *ret_bytes > 0 && !__builtin_mul_overflow(*ret_bytes, getpagesize(), ret_bytes);
+	return parse_size(text, ret_bytes) >= 0 && *ret_bytes > 0;
+}
+
+/* perf's first number sizes the ring for side-band records, which the daemon sizes itself. */
+static int set_ring_size(struct options *options, const char *value, struct failure *failure)
+{
+	const char *comma = strchrnul(value, ',');
+	char first[UNITS_TEXT_MAX] = "";
+	uint64_t unused;
+
+	text_append(first, sizeof(first), "%.*s", (int)MIN(comma - value, UNITS_TEXT_MAX), value);
+	if (*comma != ',' && parse_pages(first, &unused))
+		return fail(failure, -EINVAL, "the trace buffer's size goes after a comma, as in -m,%s",
+			    first);
+	if (*comma != ',' || (*first && !parse_pages(first, &unused)) ||
+	    !parse_pages(comma + 1, &options->aux_size))
+		return fail(failure, -EINVAL, "-m takes a comma and a size, as in -m,16M, not '%s'", value);
+	return 0;
+}
+
+static int set_drain(struct options *options, const char *value, struct failure *failure)
+{
+	static const char *const names[] = {
+		[SINKD_DRAIN_AUTO] = "auto", [SINKD_DRAIN_GAPLESS] = "gapless", [SINKD_DRAIN_OFF] = "off"};
+	int index = name_lookup(names, ELEMENTSOF(names), value);
+
+	if (index < 0)
+		return fail(failure, -EINVAL, "--drain takes auto, gapless or off, not '%s'", value);
+	options->drain = (enum sinkd_drain)index;
+	return 0;
+}
+
+static int set_priority(struct options *options, const char *value, struct failure *failure)
+{
+	static const char *const names[] = {[SINKD_PRIORITY_NORMAL] = "normal",
+					    [SINKD_PRIORITY_BACKGROUND] = "background",
+					    [SINKD_PRIORITY_HIGH] = "high"};
+	int index = name_lookup(names, ELEMENTSOF(names), value);
+
+	if (index < 0)
+		return fail(failure, -EINVAL, "--priority takes background, normal or high, not '%s'", value);
+	options->priority = (enum sinkd_priority)index;
+	return 0;
+}
+
+static int set_log_size(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_bytes("--log-size", value, &options->log_size, failure);
+}
+
+static int set_flight(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_bytes("--flight", value, &options->flight_size, failure);
+}
+
+static int set_max_size(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_bytes("--max-size", value, &options->max_size, failure);
+}
+
+static int set_name(struct options *options, const char *value, struct failure *failure)
+{
+	if (value[strspn(value, "0123456789")] == '\0' || strlen(value) > LEASE_NAME_MAX ||
+	    !text_is_printable(value))
+		return fail(failure, -EINVAL,
+			    "--name takes at most %d bytes of printable UTF-8 that are not all digits",
+			    LEASE_NAME_MAX);
+	options->name = value;
+	return 0;
+}
+
+static int set_wait(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_time("--wait", value ? value : "infinity", &options->wait_usec, failure);
+}
+
+static int set_duration(struct options *options, const char *value, struct failure *failure)
+{
+	int r = parse_time("--duration", value, &options->duration_usec, failure);
+
+	if (r >= 0 && options->duration_usec == 0)
+		return fail(failure, -EINVAL, "--duration takes a time above 0");
+	return r;
+}
+
+static bool add_toggle(struct delay *delay, const char *msec_text)
+{
+	uint64_t usec;
+
+	if (!msec_text || delay->n_toggles == DELAY_TOGGLES_MAX || parse_u64(msec_text, &usec) < 0 ||
+	    usec > INT_MAX)
+		return false;
+	usec *= USEC_PER_MSEC;
+	if (delay->n_toggles > 0 && usec <= delay->toggles_usec[delay->n_toggles - 1])
+		return false;
+	delay->toggles_usec[delay->n_toggles++] = usec;
+	return true;
+}
+
+static int set_delay(struct options *options, const char *value, struct failure *failure)
+{
+	char copy[DELAY_TEXT_MAX] = "", *rest = copy;
+	bool valid = strlen(value) < sizeof(copy);
+
+	options->delay = (struct delay){.given = !streq(value, "0")};
+	if (streq(value, "0") || streq(value, "-1"))
+		return 0;
+	if (add_toggle(&options->delay, value))
+		return 0;
+
+	text_append(copy, sizeof(copy), "%s", value);
+	while (valid && rest) {
+		char *range = strsep(&rest, ",");
+
+		valid = add_toggle(&options->delay, strsep(&range, "-")) &&
+			add_toggle(&options->delay, range);
+	}
+	if (!valid)
+		return fail(
+			failure, -EINVAL,
+			"-D takes milliseconds, -1, or up to %d rising ranges such as 10-20,30-40, not '%s'",
+			DELAY_TOGGLES_MAX / 2, value);
+	return 0;
+}
+
+static int set_control(struct options *options, const char *value, struct failure *failure)
+{
+	return control_parse(value, &options->control, failure);
+}
+
+static int set_snapshots(struct options *options, const char *value, struct failure *failure)
+{
+	options->snapshots = true;
+	if (value && *value == 'e') {
+		options->snapshot_on_exit = true;
+		value++;
+	}
+	return value && *value ? parse_bytes("-S", value, &options->flight_size, failure) : 0;
+}
+
+static int set_output(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_path("-o", value, &options->output, failure);
+}
+
+static int set_summary(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_path("--summary", value, &options->summary, failure);
+}
+
+#define RECORD SYNTAX_RECORD
+#define REQUEST (SYNTAX_RECORD | SYNTAX_ACQUIRE)
+#define WRITER (SYNTAX_RECORD | SYNTAX_ATTACH | SYNTAX_SNAPSHOT | SYNTAX_CONVERT)
+#define PROMPTER (REQUEST | SYNTAX_ATTACH | SYNTAX_SNAPSHOT | SYNTAX_LEASE)
+#define VALUE(parser) parser, 0
+#define SWITCH(field) NULL, offsetof(struct options, field)
+
+const struct flag flags[] = {
+	{REQUEST, 'p', "pid", "PID", "Trace a running process, with its threads and children",
+	 VALUE(set_pid)},
+	{REQUEST, 't', "tid", "TID", "Trace one running thread", VALUE(set_tid)},
+	{REQUEST, 0, "unit", "SERVICE", "Trace a service's main process", VALUE(set_unit)},
+	{REQUEST, 'a', "all-cpus", NULL, "Trace everything on every CPU", SWITCH(all_cpus)},
+	{REQUEST, 'C', "cpu", "CPUS", "Trace everything on these CPUs, such as 0-3,6", VALUE(set_cpus)},
+	{REQUEST, 0, "per-thread", NULL, "Do not follow new threads and children", SWITCH(per_thread)},
+
+	{REQUEST, 'e', "event", "EVENT", "cs_etm/@SINK,TERMS/uk, cpu-clock, page-faults or cycles",
+	 VALUE(add_events)},
+	{REQUEST, 0, "filter", "FILTER", "Trace only some code: 'filter SYMBOL @ FILE'", VALUE(add_filters)},
+	{REQUEST, 0, "sink", "SINKS", "Use these sinks, and only the CPUs that reach them", VALUE(add_sinks)},
+	{REQUEST, 'm', "mmap-pages", ",SIZE", "Size of each CPU's trace buffer, as in -m,16M",
+	 VALUE(set_ring_size)},
+	{REQUEST, 0, "drain", "MODE", "auto, gapless (slows the target, loses nothing) or off",
+	 VALUE(set_drain)},
+	{REQUEST, 0, "log-size", "SIZE", "Trace that sinkd keeps for slow and late readers",
+	 VALUE(set_log_size)},
+	{REQUEST, 0, "flight", "SIZE", "Keep only the newest SIZE of trace", VALUE(set_flight)},
+
+	{REQUEST, 0, "wait", "[TIME]", "Queue for a busy sink instead of failing", VALUE(set_wait)},
+	{REQUEST, 0, "priority", "LEVEL", "background, normal or high", VALUE(set_priority)},
+	{REQUEST | SYNTAX_ATTACH, 0, "duration", "TIME", "Stop after this long", VALUE(set_duration)},
+	{REQUEST | SYNTAX_ATTACH, 0, "max-size", "SIZE", "Stop after this much trace", VALUE(set_max_size)},
+	{REQUEST, 0, "name", "NAME", "Name the lease, for attach and the other commands", VALUE(set_name)},
+	{RECORD, 0, "share", NULL, "Read from an equal session, if one is running", SWITCH(share)},
+	{SYNTAX_ACQUIRE, 0, "no-start", NULL, "Hold the sinks, but wait for 'sinkctl start'",
+	 SWITCH(no_start)},
+
+	{RECORD, 'D', "delay", "MSEC", "Start tracing late; with -1, only when told to", VALUE(set_delay)},
+	{RECORD, 0, "control", "CHANNEL", "Take commands from fd:CTL[,ACK] or fifo:CTL[,ACK]",
+	 VALUE(set_control)},
+	{RECORD, 'S', "snapshot", "[eSIZE]", "Save the newest trace on SIGUSR2; with -Se, at the end too",
+	 VALUE(set_snapshots)},
+	{SYNTAX_ATTACH, 0, "now", NULL, "Skip the trace captured so far", SWITCH(from_now)},
+
+	{WRITER, 'o', "output", "FILE", "Write FILE instead of perf.data; '-' writes the stream",
+	 VALUE(set_output)},
+	{WRITER, 'N', "no-buildid-cache", NULL, "Do not copy binaries to perf's build-id cache",
+	 SWITCH(no_build_id_cache)},
+	{WRITER, 'B', "no-buildid", NULL, "Do not list build-ids in the file, nor cache them",
+	 SWITCH(no_build_ids)},
+	{RECORD, 0, "no-bpf-event", NULL, "Accepted for perf's sake; does nothing", NULL, FLAG_IGNORED},
+	{WRITER, 0, "fail-on-gap", NULL, "Exit with 65 unless the trace is complete", SWITCH(fail_on_gap)},
+	{WRITER & ~SYNTAX_CONVERT, 0, "summary", "FILE", "Write the outcome to FILE as JSON",
+	 VALUE(set_summary)},
+
+	{SYNTAX_REPORT | SYNTAX_ACQUIRE, 0, "json", NULL, "Print JSON", SWITCH(json)},
+	{WRITER | SYNTAX_ACQUIRE, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
+	{PROMPTER, 0, "no-ask-password", NULL, "Never ask for an administrator's password",
+	 SWITCH(no_ask_password)},
+	{UINT_MAX, 'h', "help", NULL, "Show this help", SWITCH(help)},
+	{0},
+};
+
+_Static_assert(ELEMENTSOF(flags) <= FLAGS_MAX, "getopt's tables are sized by FLAGS_MAX");
+
+const char *perf_flag_advice(const char *spelling)
+{
+	static const struct {
+		const char *letter, *name, *advice;
+	} known[] = {
+		{"-F", "--freq", "set the rate on the event, as in -e cpu-clock/freq=1000/"},
+		{"-c", "--count", "set the period on the event, as in -e page-faults/period=10/"},
+		{"-g", "--call-graph", "perf can derive call chains from the trace, with --itrace=g"},
+		{"-b", "--branch-any", "perf can derive branch stacks from the trace, with --itrace=il"},
+		{"-j", "--branch-filter", "perf can derive branch stacks from the trace, with --itrace=il"},
+		{"-i", "--no-inherit", "use --per-thread"},
+		{"-T", "--timestamp", "records always carry their time"},
+		{"-z", "--compression-level", "pipe '-o -' through a compressor"},
+		{"", "--all-user", "use -e cs_etm//u"},
+		{"", "--all-kernel", "use -e cs_etm//k"},
+		{"", "--overwrite", "use --flight SIZE"},
+	};
+
+	FOREACH_ELEMENT(flag, known)
+		if (streq(spelling, flag->letter) || streq(spelling, flag->name))
+			return flag->advice;
+	return NULL;
+}

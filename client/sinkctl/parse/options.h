@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* The command line of every subcommand. Strings are borrowed from argv; NULL or 0 is unset. */
+#pragma once
+
+#include <stdio.h>
+
+#include <sinkd/base.h>
+
+#include "control.h"
+#include "event.h"
+#include "filter.h"
+
+#define DELAY_TOGGLES_MAX 32
+
+/* Which flags and operands a subcommand takes. */
+enum syntax {
+	SYNTAX_RECORD = 1 << 0,
+	SYNTAX_ACQUIRE = 1 << 1,
+	SYNTAX_ATTACH = 1 << 2,
+	SYNTAX_SNAPSHOT = 1 << 3,
+	SYNTAX_CONVERT = 1 << 4,
+	SYNTAX_LEASE = 1 << 5,
+	SYNTAX_REPORT = 1 << 6,
+};
+
+/* -D: tracing starts off, and flips at each of these times. */
+struct delay {
+	bool given;
+	uint64_t toggles_usec[DELAY_TOGGLES_MAX];
+	size_t n_toggles;
+};
+
+struct options {
+	bool help;
+	bool json;
+	bool quiet;
+	bool no_ask_password;
+	const char *operand; /* a lease, or convert's input */
+
+	char *const *command;
+	pid_t pid;
+	pid_t tid;
+	const char *unit;
+	const char *cpus;
+	bool all_cpus;
+	bool per_thread;
+
+	struct events events;
+	struct filters filters;
+	uint64_t aux_size;
+	enum sinkd_drain drain;
+	uint64_t log_size;
+	uint64_t flight_size;
+
+	const char *name;
+	enum sinkd_priority priority;
+	uint64_t wait_usec;
+	uint64_t duration_usec;
+	uint64_t max_size;
+	bool share;
+	bool no_start;
+
+	struct delay delay;
+	struct control_spec control;
+	bool snapshots;
+	bool snapshot_on_exit;
+	bool from_now;
+
+	const char *output;
+	const char *summary;
+	bool no_build_ids;
+	bool no_build_id_cache;
+	bool fail_on_gap;
+};
+
+/* argv[0] is the subcommand. After a failure, the options hold whatever could be understood. */
+int options_parse(struct options *options, enum syntax syntax, int argc, char *const *argv,
+		  struct failure *failure);
+
+void options_print_help(enum syntax syntax, FILE *file);
+
+static inline bool options_name_task(const struct options *options)
+{
+	return options->pid > 0 || options->tid > 0 || options->unit;
+}
+
+static inline bool options_cpu_wide(const struct options *options)
+{
+	return options->all_cpus || (options->cpus && !options_name_task(options));
+}
+
+/* Beside another target, the command only sets how long to record. */
+static inline bool options_trace_command(const struct options *options)
+{
+	return options->command && !options_name_task(options) && !options_cpu_wide(options);
+}

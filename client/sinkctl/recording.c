@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#include "recording.h"
+
+#include "loop.h"
+
+static void recording_done(struct recording *recording)
+{
+	workload_done(&recording->workload);
+	saver_done(&recording->saver);
+	snapshots_done(&recording->snapshots);
+	control_done(&recording->control);
+	sinkd_lease_free(recording->lease);
+	connection_done(&recording->connection);
+	outcome_done(&recording->outcome);
+}
+
+int recording_save(struct recording *recording, struct sinkd_call *call, struct sinkd_error *error)
+{
+	struct sinkd_reader *reader;
+
+	int r = connection_await(&recording->connection, call, error);
+	if (r >= 0)
+		r = sinkd_call_finish_reader(call, &reader, error);
+	return r < 0 ? r : saver_begin(&recording->saver, reader, recording->options, error);
+}
+
+static int prepare(struct recording *recording, struct sinkd_error *error)
+{
+	const struct options *options = recording->options;
+	struct failure failure;
+
+	if (control_open(&recording->control, &options->control, &failure) < 0)
+		return error_from_failure(error, &failure);
+
+	int r = output_prepare(&recording->saver.output, options->output, error);
+	return r < 0 ? r : connection_open(&recording->connection, options, error);
+}
+
+static void run(struct recording *recording, recording_setup *setup)
+{
+	struct outcome *outcome = &recording->outcome;
+	struct sinkd_error error;
+
+	int r = prepare(recording, &error);
+	if (r >= 0)
+		r = setup(recording, &error);
+	if (recording->lease)
+		outcome->lease_id = sinkd_lease_get_info(recording->lease)->id;
+	if (r < 0) {
+		outcome->interrupted_by = recording->connection.interrupted_by;
+		if (recording->owns_lease && error.kind != SINKD_ERROR_EXEC)
+			outcome->totals.reason = sinkd_lease_get_info(recording->lease)->reason;
+		outcome_fail(outcome, &error);
+		return;
+	}
+
+	/* The command is running by now, so its trace is saved even under the draft's name. */
+	if (output_commit(&recording->saver.output, &error) < 0)
+		outcome_fail(outcome, &error);
+	loop_run(recording);
+}
+
+int recording_main(const struct options *options, recording_setup *setup)
+{
+	_cleanup_(recording_done) struct recording recording = {
+		.options = options,
+		.connection = CONNECTION_INIT,
+		.saver = SAVER_INIT,
+		.control = {.fd = -1, .ack_fd = -1},
+		.snapshots = SNAPSHOTS_INIT,
+	};
+	_cleanup_close_ int summary_fd = -1;
+	struct sinkd_error error;
+
+	if (outcome_open_summary(options, &summary_fd, &error) < 0)
+		return report_error(&error);
+	recording.saver.outcome = &recording.outcome;
+	run(&recording, setup);
+	return outcome_conclude(&recording.outcome, options, summary_fd);
+}
+
+int recording_refuse(const struct options *options, const struct sinkd_error *error)
+{
+	_cleanup_(outcome_done) struct outcome outcome = {0};
+	_cleanup_close_ int summary_fd = -1;
+	struct sinkd_error summary_error;
+
+	outcome_fail(&outcome, error);
+	if (outcome_open_summary(options, &summary_fd, &summary_error) < 0)
+		outcome_fail(&outcome, &summary_error);
+	return outcome_conclude(&outcome, options, summary_fd);
+}

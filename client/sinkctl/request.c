@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+#include "request.h"
+
+#include <inttypes.h>
+
+#include "describe.h"
+#include "unit.h"
+
+#define DEFAULT_SNAPSHOT_SIZE (4 * MIB)
+
+static int set_target(struct sinkd_request *request, const struct options *options, struct sinkd_error *error)
+{
+	if (options->unit) {
+		_cleanup_close_ int pidfd = unit_open_main_process(options->unit, error);
+		if (pidfd < 0)
+			return pidfd;
+		sinkd_request_set_pidfd(request, pidfd, SINKD_SCOPE_PROCESS);
+	} else if (options->pid > 0) {
+		sinkd_request_set_process(request, options->pid);
+	} else if (options->tid > 0) {
+		sinkd_request_set_thread(request, options->tid);
+	} else if (options_cpu_wide(options)) {
+		sinkd_request_set_cpu_wide(request);
+	}
+
+	if (options->cpus)
+		sinkd_request_set_cpus(request, options->cpus);
+	if (options->per_thread)
+		sinkd_request_set_inherit(request, false);
+	return 0;
+}
+
+static void add_sample(struct sinkd_request *request, const struct sample_event *sample, struct levels trace)
+{
+	struct levels levels = levels_given(sample->levels) ? sample->levels : trace;
+	unsigned flags = (sample->frequency > 0 ? SINKD_SAMPLE_FREQUENCY : 0U) |
+			 (levels.user ? SINKD_SAMPLE_USER : 0U) | (levels.kernel ? SINKD_SAMPLE_KERNEL : 0U);
+
+	sinkd_request_add_sample(request, sample->name, MAX(sample->frequency, sample->period), flags);
+}
+
+static void set_events(struct sinkd_request *request, const struct events *events)
+{
+	if (levels_given(events->levels)) {
+		sinkd_request_set_user(request, events->levels.user);
+		sinkd_request_set_kernel(request, events->levels.kernel);
+	}
+	for (size_t i = 0; i < events->n_sinks; i++)
+		sinkd_request_add_sink(request, events->sinks[i]);
+	for (size_t i = 0; i < events->n_terms; i++)
+		sinkd_request_set_term(request, events->terms[i].name, events->terms[i].value);
+	for (size_t i = 0; i < events->n_samples; i++)
+		add_sample(request, &events->samples[i], events->levels);
+}
+
+static int add_filters(struct sinkd_request *request, const struct filters *filters,
+		       struct sinkd_error *error)
+{
+	for (size_t i = 0; i < filters->count; i++) {
+		struct filter_range range;
+		struct failure failure;
+
+		if (filter_resolve(&filters->items[i], &range, &failure) < 0)
+			return error_from_failure(error, &failure);
+		sinkd_request_add_filter_fd(request, filters->items[i].kind, range.fd, range.offset,
+					    range.size);
+		closep(&range.fd);
+	}
+	return 0;
+}
+
+static void set_buffers(struct sinkd_request *request, const struct options *options)
+{
+	if (options->aux_size > 0)
+		sinkd_request_set_aux_size(request, options->aux_size);
+	if (options->drain != SINKD_DRAIN_UNKNOWN)
+		sinkd_request_set_drain(request, options->drain);
+	if (options->log_size > 0)
+		sinkd_request_set_log_size(request, options->log_size);
+
+	/* As in perf, a snapshot is as large as the trace buffer unless it has a size of its own. */
+	if (options->flight_size > 0)
+		sinkd_request_set_flight_size(request, options->flight_size);
+	else if (options->snapshots)
+		sinkd_request_set_flight_size(request, options->aux_size > 0 ? options->aux_size
+									     : DEFAULT_SNAPSHOT_SIZE);
+}
+
+static void set_terms_of_lease(struct sinkd_request *request, const struct options *options)
+{
+	if (options->wait_usec > 0)
+		sinkd_request_set_wait(request, options->wait_usec);
+	if (options->duration_usec > 0)
+		sinkd_request_set_duration(request, options->duration_usec);
+	if (options->max_size > 0)
+		sinkd_request_set_max_bytes(request, options->max_size);
+	if (options->priority != SINKD_PRIORITY_UNKNOWN)
+		sinkd_request_set_priority(request, options->priority);
+	if (options->name)
+		sinkd_request_set_name(request, options->name);
+	if (options->share)
+		sinkd_request_set_share(request, true);
+}
+
+int request_from_options(const struct options *options, struct sinkd_request **ret, struct sinkd_error *error)
+{
+	_cleanup_(sinkd_request_freep) struct sinkd_request *request = sinkd_request_new();
+
+	int r = add_filters(request, &options->filters, error);
+	if (r >= 0)
+		r = set_target(request, options, error);
+	if (r < 0)
+		return r;
+	set_events(request, &options->events);
+	set_buffers(request, options);
+	set_terms_of_lease(request, options);
+	*ret = TAKE_PTR(request);
+	return 0;
+}
+
+/* As in perf, cs_etm without a modifier includes the kernel for those who may trace it. */
+static int choose_levels(struct connection *connection, struct sinkd_request *request, bool *ret_fell_back,
+			 struct sinkd_error *error)
+{
+	sinkd_request_set_kernel(request, true);
+
+	int r = connection_complete(connection, sinkd_check_async(connection->client, request), error);
+	if (r >= 0 || error->kind != SINKD_ERROR_DENIED)
+		return r;
+
+	sinkd_request_set_kernel(request, false);
+	*ret_fell_back = true;
+	return 0;
+}
+
+static void show_position(const struct sinkd_lease_info *lease, uint32_t *shown)
+{
+	char sinks[DESCRIPTION_MAX];
+
+	if (lease->state != SINKD_STATE_QUEUED || lease->position == 0 || lease->position == *shown)
+		return;
+	*shown = lease->position;
+	say("waiting for %s: position %" PRIu32 " in the queue", describe_sinks(lease, sinks),
+	    lease->position);
+}
+
+static void on_queue_change(const struct sinkd_change *change, void *shown)
+{
+	if (change->lease)
+		show_position(change->lease, shown);
+}
+
+static int wait_in_queue(struct connection *connection, struct sinkd_lease *lease, struct sinkd_error *error)
+{
+	uint32_t shown = 0;
+
+	show_position(sinkd_lease_get_info(lease), &shown);
+	sinkd_lease_set_callback(lease, on_queue_change, &shown);
+	int r = connection_complete(connection, sinkd_lease_wait_ready_async(lease), error);
+	sinkd_lease_set_callback(lease, NULL, NULL);
+
+	if (r >= 0 && shown > 0)
+		say("the wait is over");
+	return r;
+}
+
+static int acquire(struct connection *connection, const struct sinkd_request *request,
+		   struct sinkd_lease **ret, struct sinkd_error *error)
+{
+	struct sinkd_call *call = sinkd_acquire_async(connection->client, request);
+
+	int r = connection_await(connection, call, error);
+	return r < 0 ? r : sinkd_call_finish_lease(call, ret, error);
+}
+
+int request_acquire(struct connection *connection, const struct options *options,
+		    struct sinkd_request *request, struct sinkd_lease **ret, struct sinkd_error *error)
+{
+	bool fell_back = false;
+	int r;
+
+	if (options->events.has_trace && !levels_given(options->events.levels)) {
+		r = choose_levels(connection, request, &fell_back, error);
+		if (r < 0)
+			return r;
+	}
+
+	do
+		r = acquire(connection, request, ret, error);
+	while (r < 0 && connection_escalate(connection, error));
+	connection_end_prompts(connection);
+	if (r < 0)
+		return r;
+
+	if (fell_back)
+		say("you may not trace the kernel, so this traces user space only, as cs_etm//u does");
+	return sinkd_lease_get_info(*ret)->state == SINKD_STATE_QUEUED
+		       ? wait_in_queue(connection, *ret, error)
+		       : 0;
+}

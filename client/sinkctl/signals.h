@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The signals that end a recording, and SIGUSR2, as an fd. */
+#pragma once
+
+#include <sinkd/sinkd.h>
+
+struct signal_event {
+	int number;
+	bool from_terminal; /* so the command has had it too */
+};
+
+/* Blocks them for the rest of the program's life. Returns the fd. */
+int signals_open(struct sinkd_error *error);
+
+/* Never blocks. True if there was one. */
+bool signals_read(int fd, struct signal_event *ret);

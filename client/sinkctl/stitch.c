@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A snapshot is a preamble and then the newest part of the session's log, so two of them overlap or leave
+ * a hole between them. The overlap runs to the last chunk that was taken before, and the frames that
+ * followed it then. Where there is none, the preamble stays and accounts for the hole.
+ */
+#include "stitch.h"
+
+#include "clock.h"
+
+struct walk {
+	struct frame_cursor rest;
+	uint32_t generation;
+	struct frame_cursor bytes; /* of the current frame, with its header */
+	struct sinkd_wire_frame frame;
+	union {
+		struct sinkd_wire_segment segment;
+		struct sinkd_wire_chunk chunk;
+		struct sinkd_wire_gap gap;
+	};
+};
+
+/* 1 for a frame, 0 at END. */
+static int walk_next(struct walk *walk)
+{
+	const uint8_t *start = walk->rest.data;
+	struct frame_cursor payload;
+
+	if (frame_next(&walk->rest, &walk->frame, &payload) <= 0)
+		return -EBADMSG;
+	walk->bytes = (struct frame_cursor){start, (size_t)(walk->rest.data - start)};
+
+	/* The segment is the largest member. */
+	memset(&walk->segment, 0, sizeof(walk->segment));
+	memcpy(&walk->segment, payload.data, MIN(payload.size, sizeof(walk->segment)));
+	if (walk->frame.type == SINKD_FRAME_SEGMENT)
+		walk->generation = walk->segment.generation;
+	if (walk->frame.type == SINKD_FRAME_CHUNK && walk->chunk.sample.cpu >= CPUS_MAX)
+		return -EBADMSG;
+	return walk->frame.type != SINKD_FRAME_END;
+}
+
+static bool is_taken_chunk(const struct stitch *stitch, const struct walk *walk)
+{
+	if (walk->frame.type != SINKD_FRAME_CHUNK)
+		return false;
+	return walk->generation < stitch->generation ||
+	       (walk->generation == stitch->generation &&
+		walk->chunk.aux_offset < stitch->ring_ends[walk->chunk.sample.cpu]);
+}
+
+/* Checks the whole snapshot, and leaves the walk before its first new frame. */
+static int skip_overlap(const struct stitch *stitch, struct walk *walk)
+{
+	size_t trailing = 0;
+	struct walk scout = *walk;
+	int r;
+
+	while ((r = walk_next(&scout)) > 0) {
+		if (is_taken_chunk(stitch, &scout)) {
+			trailing = stitch->trailing;
+			*walk = scout;
+		} else if (trailing > 0 && scout.frame.type != SINKD_FRAME_CHUNK) {
+			trailing--;
+			*walk = scout;
+		} else {
+			trailing = 0;
+		}
+	}
+	return r;
+}
+
+static void count_frame(struct stitch *stitch, const struct walk *walk)
+{
+	stitch->trailing++;
+	if (walk->frame.type == SINKD_FRAME_GAP) {
+		uint32_t completeness =
+			walk->gap.flags & SINKD_GAP_POSSIBLE ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
+
+		stitch->totals.gaps++;
+		stitch->totals.completeness = MAX(stitch->totals.completeness, completeness);
+	} else if (walk->frame.type == SINKD_FRAME_CHUNK) {
+		if (walk->generation != stitch->generation)
+			memset(stitch->ring_ends, 0, sizeof(stitch->ring_ends));
+		stitch->generation = walk->generation;
+		stitch->ring_ends[walk->chunk.sample.cpu] = walk->chunk.aux_offset + walk->chunk.aux_size;
+		stitch->trailing = 0;
+		stitch->totals.chunks++;
+		stitch->totals.bytes += walk->chunk.aux_size;
+	}
+}
+
+int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buffer *stream)
+{
+	struct sinkd_wire_header header;
+
+	if (snapshot->size < sizeof(header))
+		return -EBADMSG;
+	memcpy(&header, snapshot->data, sizeof(header));
+	if (header.size > snapshot->size)
+		return -EBADMSG;
+
+	struct walk walk = {.rest = {snapshot->data + header.size, snapshot->size - header.size}};
+	int r = skip_overlap(stitch, &walk);
+	if (r < 0)
+		return r;
+
+	if (stitch->n_snapshots++ == 0)
+		buffer_append(stream, snapshot->data, header.size);
+	while (walk_next(&walk) > 0) {
+		count_frame(stitch, &walk);
+		buffer_append(stream, walk.bytes.data, walk.bytes.size);
+	}
+	return stream->error;
+}
+
+void stitch_end(struct stitch *stitch, enum sinkd_reason reason, const char *message, struct buffer *stream)
+{
+	if (stitch->n_snapshots == 0)
+		frame_put_stream_header(stream);
+	stitch->totals.size = sizeof(stitch->totals);
+	stitch->totals.reason = reason;
+	stitch->totals.monotonic_nsec = now_nsec(CLOCK_MONOTONIC);
+	frame_put(stream, SINKD_FRAME_END, &stitch->totals, sizeof(stitch->totals), message);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Joins successive snapshots of one session into one stream, in which nothing appears twice. */
+#pragma once
+
+#include "cpuset.h"
+#include "frame.h"
+
+struct stitch {
+	size_t n_snapshots;
+	uint32_t generation;          /* of the newest chunk that was taken */
+	uint64_t ring_ends[CPUS_MAX]; /* how far each CPU's ring was taken, in that generation */
+	size_t trailing;              /* frames that were taken after that chunk */
+	struct sinkd_wire_end totals;
+};
+
+/* Appends what a whole snapshot adds to the earlier ones. -EBADMSG, and nothing, if it is not whole. */
+int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buffer *stream);
+
+/* Appends END. */
+void stitch_end(struct stitch *stitch, enum sinkd_reason reason, const char *message, struct buffer *stream);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "outcome.h"
+
+/* What was written, what is missing from it, and what to do about that. */
+void summary_print(const struct outcome *outcome, const struct options *options);

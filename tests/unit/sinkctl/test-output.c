@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "testing.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "fileio.h"
+#include "output.h"
+
+static char directory[PATH_MAX];
+static struct sinkd_error error;
+
+static int enter_directory(_unused_ void **state)
+{
+	(void)snprintf(directory, sizeof(directory), "%s/sinkctl-output.XXXXXX", P_tmpdir);
+	return mkdtemp(directory) ? chdir(directory) : -1;
+}
+
+/* Also counts the files, and removes them. */
+static size_t sweep(void)
+{
+	glob_t files;
+
+	if (glob("*", 0, NULL, &files) != 0)
+		return 0;
+
+	size_t count = files.gl_pathc;
+	for (size_t i = 0; i < count; i++)
+		(void)remove(files.gl_pathv[i]);
+	globfree(&files);
+	return count;
+}
+
+static int leave_directory(_unused_ void **state)
+{
+	(void)sweep();
+	return rmdir(directory);
+}
+
+static void save(const char *name, const char *text, bool commit)
+{
+	_cleanup_(output_done) struct output output = OUTPUT_INIT;
+
+	assert_int_equal(output_prepare(&output, name, &error), 0);
+	assert_int_equal(output_open(&output, &error), 0);
+	assert_int_equal(write_full(output.fd, text, strlen(text)), 0);
+	if (commit)
+		assert_int_equal(output_commit(&output, &error), 0);
+}
+
+static void assert_holds(const char *name, const char *expected)
+{
+	char text[64];
+
+	assert_int_equal(read_text_at(AT_FDCWD, name, text, sizeof(text)), 0);
+	assert_string_equal(text, expected);
+}
+
+TEST(the_last_file_is_kept_as_old)
+{
+	struct stat status;
+
+	save(NULL, "first", true);
+	save(NULL, "second", true);
+	save(NULL, "never committed", false);
+	assert_holds("perf.data", "second");
+	assert_holds("perf.data.old", "first");
+	assert_int_equal(stat("perf.data", &status), 0);
+	assert_int_equal(status.st_mode & 0777, 0600);
+	assert_int_equal(sweep(), 2);
+}
+
+TEST(an_empty_file_is_filled_in_place)
+{
+	save("out", "", true);
+	save("out", "trace", true);
+	assert_holds("out", "trace");
+	assert_int_equal(sweep(), 1);
+}
+
+TEST(a_link_stays_a_link)
+{
+	save("real", "first", true);
+	assert_int_equal(symlink("real", "link"), 0);
+	save("link", "second", true);
+	assert_holds("real", "second");
+	assert_holds("real.old", "first");
+	assert_int_equal(sweep(), 3);
+}
+
+TEST(a_fifo_takes_the_stream)
+{
+	struct output output = OUTPUT_INIT;
+
+	assert_int_equal(mkfifo("fifo", 0600), 0);
+	assert_int_equal(output_prepare(&output, "fifo", &error), 0);
+	assert_true(output.is_stream);
+	assert_int_equal(sweep(), 1);
+}
+
+TEST(a_blocked_backup_loses_neither_file)
+{
+	struct output output = OUTPUT_INIT;
+
+	save("out", "first", true);
+	assert_int_equal(mkdir("out.old", 0700), 0);
+	assert_int_equal(output_prepare(&output, "out", &error), 0);
+	assert_int_equal(output_open(&output, &error), 0);
+	assert_int_equal(output_commit(&output, &error), -EISDIR);
+	assert_contains(error.message, output.name);
+	output_done(&output);
+	assert_holds("out", "first");
+	assert_int_equal(sweep(), 3);
+}
+
+TEST(bad_places_are_found_early)
+{
+	assert_int_equal(output_prepare(&(struct output)OUTPUT_INIT, "missing/out", &error), -ENOENT);
+	assert_int_equal(output_prepare(&(struct output)OUTPUT_INIT, ".", &error), -EISDIR);
+	assert_int_equal(error.kind, SINKD_ERROR_IO);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_last_file_is_kept_as_old),
+		cmocka_unit_test(an_empty_file_is_filled_in_place),
+		cmocka_unit_test(a_link_stays_a_link),
+		cmocka_unit_test(a_fifo_takes_the_stream),
+		cmocka_unit_test(a_blocked_backup_loses_neither_file),
+		cmocka_unit_test(bad_places_are_found_early),
+	};
+
+	return cmocka_run_group_tests(tests, enter_directory, leave_directory);
+}

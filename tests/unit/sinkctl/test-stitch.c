@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+#include "testing.h"
+
+#include <ctype.h>
+
+#include "stitch.h"
+
+#define CHUNK_BYTES 16
+
+/*
+ * Streams are spelled a frame to a letter. A digit is a SEGMENT of that generation, and a to m are the
+ * successive chunks of CPU 0, n to z those of CPU 1. R is RECORDS, G a GAP and E the END.
+ */
+static void put_frame(struct buffer *stream, char letter)
+{
+	struct sinkd_wire_segment segment = {.size = sizeof(segment), .generation = (uint32_t)(letter - '0')};
+	struct sinkd_wire_gap gap = {.size = sizeof(gap)};
+	struct sinkd_wire_chunk chunk = {
+		.size = sizeof(chunk),
+		.aux_offset = (uint64_t)(letter - 'a') % 13 * CHUNK_BYTES,
+		.aux_size = CHUNK_BYTES,
+		.sample.cpu = letter >= 'n',
+	};
+
+	if (isdigit(letter))
+		frame_put(stream, SINKD_FRAME_SEGMENT, &segment, sizeof(segment), NULL);
+	else if (islower(letter))
+		frame_put(stream, SINKD_FRAME_CHUNK, &chunk, sizeof(chunk), "sixteen bytes...");
+	else if (letter == 'G')
+		frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), NULL);
+	else
+		frame_put(stream, letter == 'R' ? SINKD_FRAME_RECORDS : SINKD_FRAME_END, &gap, sizeof(gap),
+			  NULL);
+}
+
+static void spell(struct buffer *stream, const char *letters)
+{
+	frame_put_stream_header(stream);
+	for (; *letters; letters++)
+		put_frame(stream, *letters);
+}
+
+static int add(struct stitch *stitch, const char *letters, struct buffer *stream)
+{
+	_cleanup_buffer_ struct buffer snapshot = {0};
+
+	spell(&snapshot, letters);
+	return stitch_add(stitch, &snapshot, stream);
+}
+
+static void assert_stitched(const char *first, const char *second, const char *letters)
+{
+	_cleanup_buffer_ struct buffer stream = {0}, expected = {0};
+	struct stitch stitch = {0};
+
+	assert_int_equal(add(&stitch, first, &stream), 0);
+	assert_int_equal(add(&stitch, second, &stream), 0);
+	spell(&expected, letters);
+	assert_int_equal(stream.size, expected.size);
+	assert_memory_equal(stream.data, expected.data, expected.size);
+}
+
+TEST(an_overlap_is_taken_once)
+{
+	assert_stitched("1RanbE", "1GnbRocE", "1RanbRoc");
+	assert_stitched("1abRGE", "1GbRGRcE", "1abRGRc");
+	assert_stitched("1abRE", "1abRE", "1abR");
+}
+
+TEST(a_hole_keeps_its_gap)
+{
+	assert_stitched("1abRE", "1GRdE", "1abR1GRd");
+}
+
+TEST(offsets_start_afresh_in_a_new_generation)
+{
+	assert_stitched("1abE", "1GbG2aE", "1abG2a");
+	assert_stitched("1b2aE", "1b2abE", "1b2ab");
+}
+
+TEST(a_snapshot_that_was_cut_short_adds_nothing)
+{
+	_cleanup_buffer_ struct buffer stream = {0};
+	struct stitch stitch = {0};
+
+	assert_int_equal(add(&stitch, "1ab", &stream), -EBADMSG);
+	assert_int_equal(stream.size, 0);
+}
+
+TEST(the_totals_count_what_was_taken)
+{
+	_cleanup_buffer_ struct buffer stream = {0};
+	struct stitch stitch = {0};
+
+	assert_int_equal(add(&stitch, "1abE", &stream), 0);
+	assert_int_equal(add(&stitch, "1GbcE", &stream), 0);
+	assert_int_equal(stitch.totals.completeness, SINKD_COMPLETE);
+	assert_int_equal(add(&stitch, "1GeE", &stream), 0);
+	assert_int_equal(stitch.totals.completeness, SINKD_GAPS);
+	assert_int_equal(stitch.totals.gaps, 1);
+	assert_int_equal(stitch.totals.bytes, 4 * CHUNK_BYTES);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_overlap_is_taken_once),
+		cmocka_unit_test(a_hole_keeps_its_gap),
+		cmocka_unit_test(offsets_start_afresh_in_a_new_generation),
+		cmocka_unit_test(a_snapshot_that_was_cut_short_adds_nothing),
+		cmocka_unit_test(the_totals_count_what_was_taken),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
