@@ -1,0 +1,339 @@
+sinkctl(1)
+
+# NAME
+
+sinkctl - record Arm CoreSight trace through sinkd
+
+# SYNOPSIS
+
+*sinkctl record* [_OPTIONS_] [_TARGET_] [[*--*] _COMMAND_...]++
+*sinkctl acquire* [_OPTIONS_] _TARGET_++
+*sinkctl attach*|*snapshot* [_OPTIONS_] _LEASE_++
+*sinkctl convert* [_OPTIONS_] _FILE_|*-*++
+*sinkctl start*|*stop*|*renew*|*release*|*discard*|*revoke* _LEASE_++
+*sinkctl sinks*|*leases*|*monitor*|*doctor* [*--json*]++
+*sinkctl* [_SUBCOMMAND_] *--help*++
+*sinkctl --version*
+
+# DESCRIPTION
+
+*sinkctl* leases trace sinks from *sinkd*(8) and writes their trace as a
+perf.data that *perf*(1) decodes. *sinkctl record* stands in for
+*perf record -e cs_etm*, and spells options as perf does. Any other option of
+perf's is refused by name. Long options cannot be abbreviated.
+
+A _LEASE_ is an id or a name. A name means your own live lease, else your newest
+ended one, else another user's if only one user has that name. A _SIZE_ is a
+number of bytes, or has a unit such as *16M*, in powers of 1024. A _TIME_ is a
+number of seconds, or like *250ms*, *5min*, *1h30m* or *infinity*.
+
+Messages go to standard error. Unprintable bytes in names and paths appear as
+\\xNN, in JSON too.
+
+# SUBCOMMANDS
+
+*record*
+	Traces _COMMAND_ from its first instruction, or a _TARGET_. Beside a target,
+	_COMMAND_ only sets how long to record. The command is not run unless the
+	lease is granted. If the lease ends first, sinkctl finishes the file, and
+	waits for the command, which runs on. Beside *-p*, *-t* or *--unit* the
+	command gets SIGTERM instead, as it does from perf.
+
+*acquire*
+	Begins a session that belongs to your user and outlives sinkctl. Prints the
+	lease's id once it is granted, or with *--json* the whole lease. It lasts
+	for *--duration*, or the _detached-time_ of *sinkd.json*(5).
+
+*attach*
+	Saves what a session's log holds, then follows it until it ends or sinkctl
+	is interrupted. It also collects the trace of a lease that has ended. Any
+	number can read at once, and none affects the session.
+
+*snapshot*
+	Saves what a session's log holds now. The session carries on.
+
+*convert*
+	Makes a perf.data from a stream, or from a perf.data that sinkctl could not
+	finish, as after kill -9 or on a full disk. An input that was cut short
+	converts up to its last whole chunk, with a warning. The output may be the
+	input.
+
+*start*, *stop*
+	Turn the tracing of an acquired session on and off. It keeps its sinks.
+
+*renew*
+	Starts a lease's time afresh, but never past a waiting user's claim.
+
+*release*, *discard*
+	End a lease. After *release* its trace can still be collected.
+
+*revoke*
+	Ends anyone's lease. This is for administrators.
+
+*sinks*
+	Draws each sink with its holders, its waiters and the paths from the CPUs.
+
+*leases*
+	Lists every lease. Targets and sizes are shown for your own, or to root.
+
+*monitor*
+	Prints the present sinks and leases, then each change, until interrupted.
+
+*doctor*
+	Checks the driver, the daemon, the sinks, each CPU's path and your
+	permissions, and names the fix for what is missing. Exits with 69 or 77 if
+	you cannot record.
+
+# TARGETS
+
+*-p*, *--pid* _PID_
+	A running process with its threads, and the threads and children that it
+	makes from now on.
+
+*-t*, *--tid* _TID_
+	One thread.
+
+*--unit* _SERVICE_
+	The main process of a systemd system service, as with *-p*.
+
+*-a*, *--all-cpus*
+	Everything that runs, on every CPU.
+
+*-C*, *--cpu* _CPUS_
+	Everything on these CPUs, given as in *0-3,6*. Beside *-p*, *-t* or
+	*--unit*, it traces that target only while it is on them.
+
+*--per-thread*
+	Does not follow new threads and children.
+
+# SESSION OPTIONS
+
+These are for *record* and *acquire*.
+
+*-e*, *--event* _EVENT_[,_EVENT_...]
+	The trace is *cs_etm/*[*@*_SINK_][,_TERM_[=_VALUE_]...]*/*[*u*][*k*], and
+	*cs_etm//u* by default. The terms, at most 32, are those in _format/_ and
+	_events/_ of _/sys/bus/event_source/devices/cs_etm_. *u* is user space and
+	*k* the kernel. With neither, it is both for those who may trace the kernel,
+	and user space, with a notice, for others.
+
+	*cpu-clock*, *page-faults* and *cycles* add samples to the same file. Each
+	takes */period=*_N_*/* or */freq=*_HZ_*/* (4000 by default), and without a
+	modifier of its own it follows that of cs_etm.
+
+*--filter* _FILTER_
+	Traces only some code. There can be 8 filters, separated by commas or in
+	several options, and the hardware may have room for fewer. Ranges do not mix
+	with start and stop.
+
+	*filter* _PLACE_ [*/* _SIZE_|_SYMBOL_] [*@* _FILE_]++
+*filter \* @* _FILE_++
+*start*|*stop* _PLACE_ [*@* _FILE_]
+
+	A _PLACE_ is a symbol, or an offset in _FILE_. Without a file it is a kernel
+	symbol or an address. A range covers its symbol, _SIZE_ bytes, or everything
+	to the end of the second symbol. _SYMBOL_ *#*_N_ picks among namesakes by
+	address, and _SYMBOL_ *#g* the global one. _FILE_ may hold blanks; quote it
+	if a word in it is *filter*, *start* or *stop*.
+
+*--sink* _SINK_[,_SINK_...]
+	Uses these sinks, and covers only the CPUs that reach them. Time on other
+	CPUs is a gap.
+
+*-m*, *--mmap-pages* [_PAGES_],_SIZE_
+	The size of each CPU's trace buffer, in pages unless it has a unit. What
+	comes before the comma has no effect.
+
+*--drain* *auto*|*gapless*|*off*
+	How the sink is emptied while the target runs. *auto*, the default, drains
+	on an adaptive timer. *gapless* holds the traced CPUs during each drain, so
+	the target is slower and loses nothing. *off* leaves it to the kernel.
+
+*--log-size* _SIZE_
+	How much trace sinkd keeps for slow and late readers.
+
+*--flight* _SIZE_
+	Makes a flight recorder, which keeps the newest _SIZE_ of trace. With
+	*record* and without *-S*, it implies *-Se*.
+
+*--wait*[=_TIME_]
+	Queues for a busy sink, for at most _TIME_, and reports the position.
+
+*--priority* *background*|*normal*|*high*
+	A background lease steps aside for any other, and resumes afterwards. A high
+	one goes to the front of the queue, and needs an administrator.
+
+*--duration* _TIME_, *--max-size* _SIZE_
+	End the lease this long after its grant, or after this much trace. *attach*
+	takes them too, and then only stops reading.
+
+*--name* _NAME_
+	Names the lease: at most 64 bytes of printable UTF-8, not all digits. Other
+	users can see it.
+
+*--no-start*
+	*acquire* only: holds the sinks, and traces after *sinkctl start*.
+
+*--share*
+	*record* only: if a session with the same target, inheritance, options and
+	sinks is running, reads that from now on. Otherwise it begins its own. It
+	does not go with *-D*, *--control*, *-S* or *--flight*.
+
+# STEERING A RECORDING
+
+*-D*, *--delay* _MSEC_|*-1*|_FROM_*-*_TO_[,...]
+	Starts tracing after a delay, only when told through *--control*, or during
+	up to 16 ranges of milliseconds.
+
+*--control* *fifo:*_CTL_[,_ACK_]|*fd:*_CTL_[,_ACK_]
+	Reads the commands *enable*, *disable*, *snapshot*, *evlist*, *ping* and
+	*stop* from _CTL_, one to a line. Each is answered on _ACK_ with perf's five
+	bytes, "ack\\n\\0": *enable* once tracing is live, and *disable* once the sink
+	is drained. *stop* ends the recording and sends the command SIGTERM.
+
+*-S*[*e*][_SIZE_], *--snapshot*[=[*e*][_SIZE_]]
+	Writes nothing until SIGUSR2 or the *snapshot* command, and then the newest
+	_SIZE_ of trace: by default the size of *-m*, or 4M. With *e*, also at the
+	end. All snapshots go into one file, and what two have in common is written
+	once.
+
+SIGINT, SIGTERM and SIGHUP drain the sink and finish the file. The command gets
+SIGTERM, unless the signal was the terminal's Ctrl-C, which reaches it anyway.
+Another signal, a second or more later, stops sinkctl from waiting any longer.
+
+# OUTPUT OPTIONS
+
+These are for *record*, *attach*, *snapshot* and *convert*.
+
+*-o*, *--output* _FILE_
+	The default is _perf.data_. It is created with mode 0600, and an existing
+	file is kept as _FILE_.old. A refused request touches neither.
+
+	perf cannot decode CoreSight from a pipe, so *-*, a FIFO or a device gets
+	sinkd's own stream, for *convert*. With *-*, the command's standard output
+	goes to standard error.
+
+*-N*, *--no-buildid-cache*
+	Does not copy the traced binaries to perf's cache,
+	_~/.debug_. Without the copies, a trace no longer decodes after a rebuild.
+
+*-B*, *--no-buildid*
+	Also leaves the table of build-ids out of the file.
+
+*--fail-on-gap*
+	Exits with 65 unless the trace is *complete*. A possible gap counts.
+
+*--summary* _FILE_
+	Writes the outcome as JSON, also when the request is refused. *-* is standard
+	output. Not for *convert*.
+
+*--now*
+	*attach* only: skips the trace captured so far.
+
+*-q*, *--quiet*
+	Prints only errors: no progress, summary or warning.
+
+*--no-bpf-event*
+	*record* only: accepted, and does nothing.
+
+*--no-ask-password*
+	On a terminal, a refused request is tried again with a prompt for an
+	administrator's password, if polkit is running. This turns that off, in every
+	subcommand that asks for or acts on a lease.
+
+# EXIT STATUS
+
+*record* exits with its command's status (128 plus the number of a signal that
+ended it) unless one of these applies. A command that sinkctl ended through
+*stop*, or that only set the time and was interrupted, counts as 0.
+
+[[ *64*
+:[ A bad option, or an unknown sink, term, CPU, target or lease.
+|  *65*
+:  Nothing was captured, *--fail-on-gap* applies, or the input is not a recording.
+|  *69*
+:  There is no daemon or no CoreSight.
+|  *70*
+:  Another failure, in sinkctl or sinkd.
+|  *74*
+:  A file could not be read or written.
+|  *75*
+:  The sink is busy, the wait timed out, or a limit is reached. The command did not run.
+|  *76*
+:  The recording was cut short, or the lease had ended already. The file holds what came before.
+|  *77*
+:  Not permitted.
+|  *126*, *127*
+:  The command could not be run, or was not found.
+|  *128*+_N_
+:  Signal _N_ came before the recording began.
+
+Reaching your own *--duration* or *--max-size*, or a *release*, does not cut a
+recording short.
+
+# JSON
+
+Later versions may add keys and values. What is not known is null.
+
+## --summary
+
+*exit_status*, *command_ran*, *command_status*
+	What sinkctl exits with, and what became of the command.
+
+*reason*, *message*
+	Why the lease ended: *released*, *target-exited*, *owner-exited*,
+	*timed-out*, *expired*, *budget*, *revoked*, *access-lost*, *failed* or
+	*shutdown*. It is *left* if the session goes on without this reader, and
+	*cut-short* if the stream broke off. Otherwise it says what stood in the way:
+	*usage*, *no-target*, *no-daemon*, *no-hardware*, *busy*, *limit*, *denied*,
+	*io-error*, *exec-failed* or *interrupted*.
+
+*lease*, *output*, *bytes*, *chunks*
+	The lease's id, the file, and the trace in it.
+
+*completeness*
+	*complete*, *possible-gaps* or *gaps*.
+
+*gaps*, *gap_counts*
+	An array of the first 1000 gaps, each with *cause*, *possible*, *cpu*,
+	*monotonic_nsec*, *duration_nsec*, *bytes* and *message*; and an object with
+	the number of gaps for each cause.
+
+## --json
+
+*leases*
+	An array of leases, with *id*, *name*, *uid*, *user*, *state*, *started*,
+	*reason*, *position*, *priority*, *detached*, *sinks*, *since_usec*,
+	*deadline_usec* and *details*. That has *scope*, *pid*, *cpus*, *kernel*,
+	*drain*, *aux_size*, *log_size*, *flight_size*, *bytes*, *chunks*, *readers*,
+	*completeness*, *gap_counts* and *message*.
+
+*sinks*
+	An array of sinks, with *name*, *kind*, *cpus*, *state*, the ids of their
+	*holders* and *waiters*, and *paths*, each a *cpu* and its *devices*.
+
+*monitor*
+	One object to a line, with *time_usec*, *event*, and a *lease* (without
+	details) or a *sink*. The events are *lease-added*, *lease-changed*,
+	*lease-removed*, *sink-added*, *sink-changed*, *sink-removed*, *daemon-gone*
+	and *daemon-back*.
+
+*doctor*
+	*ok*, and *checks*, each with *check*, *status* (*ok*, *note*, *warning* or
+	*problem*), *message* and *fix*.
+
+# EXAMPLES
+
+Trace one function of a program, and list its branches:
+
+	sinkctl record --filter 'filter parse @ ./app' -- ./app++
+perf script --itrace=b
+
+Trace a service for a second, once the sink is free:
+
+	sinkctl record --unit web --wait -- sleep 1
+
+# SEE ALSO
+
+*sinkd*(8), *sinkd.json*(5), *perf-record*(1), *perf-script*(1), and
+_recording.md_ and _autofdo.md_ in sinkd's documentation.

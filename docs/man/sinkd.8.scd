@@ -1,0 +1,109 @@
+sinkd(8)
+
+# NAME
+
+sinkd - a broker for Arm CoreSight trace sinks
+
+# SYNOPSIS
+
+*systemctl start sinkd*++
+*sinkd* [*--config* _FILE_] [*--sysfs* _DIR_]++
+*sinkd --check-config* _FILE_
+
+# DESCRIPTION
+
+*sinkd* leases CoreSight sinks to users over the system bus, as _io.sinkd1_. It
+checks who may trace what, queues requests that conflict, captures each lease in
+a worker process of its own, and streams the trace to *sinkctl*(1) or libsinkd.
+It never runs a client's command, opens a client's path or decodes trace.
+
+The bus starts it on first use. It runs as the user _sinkd-daemon_, in the
+initial PID namespace. On a machine without CoreSight it starts, and lists no
+sinks.
+
+To let a user trace their own processes:
+
+	usermod -aG sinkd alice
+
+# OPTIONS
+
+*--config* _FILE_
+	Reads _FILE_, which must exist, instead of _/etc/sinkd/sinkd.json_.
+
+*--check-config* _FILE_
+	Validates _FILE_ and exits.
+
+*--sysfs* _DIR_
+	Looks for devices under _DIR_ instead of _/sys_.
+
+*--version*, *-h*, *--help*
+	Print the version or the options.
+
+# PERMISSIONS
+
+polkit decides these actions. Without polkitd, the group has the first two and
+root has all four.
+
+*io.sinkd1.trace-own*
+	User-space trace of one's own processes. Granted to the group _sinkd_ and to
+	active local logins. Refused while _fs.suid_dumpable_ is 1.
+
+*io.sinkd1.trace-gapless*
+	Holding CPUs at real-time priority during a drain. Granted to the group.
+
+*io.sinkd1.trace-system*
+	Tracing the kernel, whole CPUs and other users' processes. Needs an
+	administrator.
+
+*io.sinkd1.manage*
+	Revoking leases, high priority, and exemption from the limits of
+	*sinkd.json*(5). Needs an administrator.
+
+Anyone can see who holds which sink, under what name, since when and until when.
+Targets and trace are for the lease's user and for administrators.
+
+# SIGNALS
+
+*SIGHUP*
+	Reads the configuration again, as *systemctl reload sinkd* does. Leases carry
+	on. If the file is bad, the old settings stay.
+
+*SIGTERM*, *SIGINT*
+	Drains every lease, ends it as _shutdown_, and exits. Leases and their logs
+	do not survive a restart. Traced programs keep running.
+
+# JOURNAL
+
+Each grant, refusal and end of a lease is one entry, in which *SINKD_EVENT* is
+_grant_, _refusal_ or _end_.
+
+[[ All
+:[ *SINKD_UID*
+|  grant, end
+:  *SINKD_LEASE*, *SINKD_NAME*, *SINKD_SINKS*, *SINKD_SCOPE*, *SINKD_TARGET*, *SINKD_CPUS*, *SINKD_KERNEL*
+|  end
+:  *SINKD_REASON*, *SINKD_BYTES*, *SINKD_COMPLETENESS*
+|  refusal
+:  *SINKD_METHOD*, *SINKD_ERROR*
+
+To see what user 1000 has traced:
+
+	journalctl SINKD_EVENT=grant SINKD_UID=1000
+
+# FILES
+
+_/etc/sinkd/sinkd.json_
+	The optional configuration.
+
+_/var/lib/sinkd/next-lease-id_
+	Keeps lease ids from repeating across restarts.
+
+# EXIT STATUS
+
+0 after a shutdown or a valid *--check-config*, 64 for a bad option, 78 for a bad
+configuration, and 1 for any other failure.
+
+# SEE ALSO
+
+*sinkctl*(1), *sinkd.json*(5), *polkit*(8), and _bus-api.md_ and _security.md_ in
+sinkd's documentation.
