@@ -6,9 +6,9 @@ add_library(sinkd-objects OBJECT
   bus/acquire.c bus/bus.c bus/call.c bus/client.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
   bus/options.c bus/request.c bus/status.c
   perf/binaries.c perf/build-id.c perf/cache.c perf/events.c perf/host.c perf/perfdata.c perf/seal.c
-  perf/tracers.c
-  stream/output.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
-  launch.c writer.c)
+  perf/sideband.c perf/tracers.c
+  stream/maps.c stream/output.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
+  convert.c launch.c writer.c)
 target_include_directories(sinkd-objects PRIVATE base bus perf stream)
 target_link_libraries(sinkd-objects PUBLIC common PkgConfig::systemd PkgConfig::elf)
 sinkd_strict(sinkd-objects)
@@ -39,6 +39,7 @@ configure_file(sinkd.pc.in sinkd.pc @ONLY)
 write_basic_package_version_file(sinkd-config-version.cmake COMPATIBILITY SameMajorVersion)
 
 install(TARGETS sinkd-shared EXPORT sinkd)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples/library)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sinkd TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sinkd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(EXPORT sinkd NAMESPACE sinkd:: FILE sinkd-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/sinkd)

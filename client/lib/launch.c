@@ -6,6 +6,7 @@
 
 #include "fileio.h"
 #include "pidfd.h"
+#include "reader.h"
 #include "request.h"
 
 #define STDIO_FDS 3
@@ -335,7 +336,6 @@ int sinkd_launch_wait(struct sinkd_launch *launch, int *ret_status, struct sinkd
 }
 
 DEFINE_CLEANUP(struct sinkd_lease *, sinkd_lease_free)
-DEFINE_CLEANUP(struct sinkd_reader *, sinkd_reader_free)
 
 int sinkd_launch_trace(struct sinkd_launch *launch, struct sinkd_client *client,
 		       struct sinkd_request *request, struct sinkd_lease **ret_lease,

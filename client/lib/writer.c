@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+#include "writer.h"
+
 #include <poll.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "fileio.h"
 #include "host.h"
 #include "perfdata.h"
-#include "seal.h"
 
 #define WRITER_FLAGS                                                                     \
 	(SINKD_WRITE_STREAM | SINKD_WRITE_NO_BUILD_ID_CACHE | SINKD_WRITE_NO_BUILD_IDS | \
@@ -24,10 +23,7 @@ struct sinkd_writer {
 	struct sinkd_error failure; /* final */
 };
 
-DEFINE_CLEANUP(struct sinkd_reader *, sinkd_reader_free)
-DEFINE_CLEANUP(struct sinkd_writer *, sinkd_writer_free)
-
-static int check_arguments(int input_fd, int output_fd, unsigned flags, struct sinkd_error *error)
+int writer_check_arguments(int input_fd, int output_fd, unsigned flags, struct sinkd_error *error)
 {
 	struct stat in;
 	struct stat out;
@@ -43,7 +39,7 @@ static int check_arguments(int input_fd, int output_fd, unsigned flags, struct s
 int sinkd_writer_new(struct sinkd_reader *reader, int fd, unsigned flags, struct sinkd_writer **ret,
 		     struct sinkd_error *error)
 {
-	int r = check_arguments(reader->fd, fd, flags, error);
+	int r = writer_check_arguments(reader->fd, fd, flags, error);
 	if (r < 0)
 		return r;
 	if (reader->stage != STAGE_STREAM_HEADER || reader->refs > 1)
@@ -192,96 +188,7 @@ int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error)
 	save_rest(writer);
 
 	int r = sinkd_writer_finish(writer, error);
+	if (r < 0 && writer->failure.kind == SINKD_ERROR_CUT_SHORT)
+		return r;
 	return writer->failure.code < 0 ? error_forward(error, &writer->failure) : r;
-}
-
-struct totals {
-	struct sinkd_totals public;
-	char message[1024];
-};
-
-void sinkd_totals_free(struct sinkd_totals *totals)
-{
-	free(totals);
-}
-
-static int convert_stream(int input_fd, int output_fd, unsigned flags, struct totals *totals,
-			  struct sinkd_error *error)
-{
-	_cleanup_(sinkd_reader_freep) struct sinkd_reader *reader = NULL;
-	_cleanup_(sinkd_writer_freep) struct sinkd_writer *writer = NULL;
-
-	int r = sinkd_reader_new(input_fd, &reader, error);
-	if (r >= 0)
-		r = sinkd_writer_new(reader, output_fd, flags, &writer, error);
-	if (r < 0)
-		return r;
-
-	save_rest(writer);
-	r = sinkd_writer_finish(writer, error);
-	if (writer->failure.code < 0 && writer->failure.kind != SINKD_ERROR_CUT_SHORT)
-		return error_forward(error, &writer->failure);
-
-	totals->public = reader->parser.totals;
-	(void)snprintf(totals->message, sizeof(totals->message), "%s", totals->public.message);
-	totals->public.message = totals->message;
-	return r;
-}
-
-static int copy_whole_file(int from, int to)
-{
-	off_t offset = 0;
-	ssize_t n;
-
-	if (ftruncate(to, 0) < 0 || lseek(to, 0, SEEK_SET) < 0)
-		return negative_errno();
-	while ((n = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, GIB))) > 0)
-		continue;
-	return n < 0 ? negative_errno() : 0;
-}
-
-static int recover(int input_fd, int output_fd, unsigned flags, struct totals *totals,
-		   struct sinkd_error *error)
-{
-	_cleanup_(binaries_done) struct binaries binaries = binaries_make(flags);
-	struct file_head head;
-
-	if (flags & SINKD_WRITE_STREAM)
-		return report_invalid(error, "a perf.data cannot be turned back into a stream");
-
-	int r = perfdata_check_output(output_fd, error);
-	if (r < 0)
-		return r;
-
-	r = file_read_head(input_fd, &head);
-	if (r == -EBADMSG)
-		return report_bad_stream(
-			error,
-			"the input is a perf.data that sinkd did not write, or that ends before its first record");
-	if (r >= 0)
-		r = copy_whole_file(input_fd, output_fd);
-	if (r >= 0)
-		r = file_seal(output_fd, &binaries, &totals->public);
-	return r < 0 ? report(error, SINKD_ERROR_IO, r, "cannot copy the recording: %m") : 0;
-}
-
-static bool is_perf_data(int fd)
-{
-	char magic[sizeof(PERF_MAGIC) - 1];
-
-	return pread_full(fd, magic, sizeof(magic), 0) >= 0 && memcmp(magic, PERF_MAGIC, sizeof(magic)) == 0;
-}
-
-int sinkd_convert(int input_fd, int output_fd, unsigned flags, struct sinkd_totals **ret,
-		  struct sinkd_error *error)
-{
-	_cleanup_free_ struct totals *totals = calloc(1, sizeof(*totals));
-
-	int r = totals ? check_arguments(input_fd, output_fd, flags, error) : report_oom(error);
-	if (r >= 0)
-		r = (is_perf_data(input_fd) ? recover : convert_stream)(input_fd, output_fd, flags, totals,
-									error);
-	if (r >= 0 && ret)
-		*ret = &TAKE_PTR(totals)->public;
-	return r;
 }

@@ -20,6 +20,7 @@ struct sinkd_call;
 struct sinkd_client;
 struct sinkd_launch;
 struct sinkd_lease;
+struct sinkd_maps;
 struct sinkd_reader;
 struct sinkd_request;
 struct sinkd_writer;

@@ -77,7 +77,8 @@ struct sinkd_chunk {
 	uint32_t pid; /* of the task that ran last */
 	uint32_t tid;
 	uint32_t sink_id;
-	const struct sinkd_wire_source *sources; /* the CPUs whose trace it may hold, and their trace IDs */
+	const struct sinkd_wire_source *sources;   /* the CPUs whose trace it may hold, and their trace IDs */
+	const struct sinkd_tracer *const *tracers; /* one for each source */
 	size_t n_sources;
 };
 
@@ -156,6 +157,16 @@ SINKD_PUBLIC int sinkd_reader_next(struct sinkd_reader *reader, const struct sin
 
 /* The reader's own, and kept up to date. */
 SINKD_PUBLIC const struct sinkd_totals *sinkd_reader_get_totals(const struct sinkd_reader *reader);
+
+/* Tells a decoder what each traced thread has mapped. NULL without memory, which update then reports. */
+SINKD_PUBLIC struct sinkd_maps *sinkd_maps_new(void);
+SINKD_PUBLIC void sinkd_maps_free(struct sinkd_maps *maps);
+/* Give it every frame, in order. It follows mappings, threads and forks, and starts afresh at a SEGMENT. */
+SINKD_PUBLIC int sinkd_maps_update(struct sinkd_maps *maps, const struct sinkd_frame *frame,
+				   struct sinkd_error *error);
+/* The newest mapping at this address, or NULL. It lasts until the next SEGMENT is given to update. */
+SINKD_PUBLIC const struct sinkd_mapping *sinkd_maps_find(const struct sinkd_maps *maps, uint32_t tid,
+							 uint64_t address);
 
 #ifdef __cplusplus
 }

@@ -35,7 +35,8 @@ SINKD_PUBLIC int sinkd_writer_next(struct sinkd_writer *writer, const struct sin
 /* Makes the file valid up to its last whole chunk. Call it once, however the stream ended. */
 SINKD_PUBLIC int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error);
 
-/* Saves the rest of the stream, waiting as needed, and finishes even on failure. Reports the first error. */
+/* Saves the rest of the stream, waiting as needed, and finishes even on failure. CUT_SHORT leaves a valid
+ * file. */
 SINKD_PUBLIC int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error);
 
 /* A printable line on what may keep the file from decoding, such as a binary that was not cached, or "". */
@@ -47,7 +48,12 @@ SINKD_PUBLIC const char *sinkd_writer_get_warning(const struct sinkd_writer *wri
  */
 SINKD_PUBLIC int sinkd_convert(int input_fd, int output_fd, unsigned flags, struct sinkd_totals **ret,
 			       struct sinkd_error *error);
-/* Only for what sinkd_convert returned. */
+
+/* Takes a snapshot of a lease and saves it, in one blocking call. ret may be NULL. */
+SINKD_PUBLIC int sinkd_lease_save(struct sinkd_lease *lease, int fd, unsigned flags,
+				  struct sinkd_totals **ret, struct sinkd_error *error);
+
+/* Only for what those two returned. */
 SINKD_PUBLIC void sinkd_totals_free(struct sinkd_totals *totals);
 
 #ifdef __cplusplus

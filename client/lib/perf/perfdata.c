@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "perfdata.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "events.h"
 #include "fileio.h"
 #include "host.h"
 #include "seal.h"
+#include "sideband.h"
 #include "tracers.h"
-
-/* perf sorts the records of two rounds at a time, so this bounds its memory. */
-#define ROUND_SIZE MIB
 
 /*
  * perf matches each chunk against the index from its start, which takes minutes for the many small chunks
@@ -31,17 +28,13 @@ struct perfdata {
 	uint32_t pmu_type;
 	struct buffer time_conv;
 
+	struct sideband sideband;
 	struct buffer pending; /* records on their way out */
 	uint64_t offset;       /* where they will go; 0 until the head is written */
 	uint64_t chunks;
 	struct cpuset covered;
 	uint64_t early_gaps; /* those before the first segment */
-	size_t dropped_records;
 	char warning[2048];
-
-	uint64_t latest_time;
-	uint64_t round_time; /* the latest time when the last round ended */
-	uint64_t round_size;
 };
 
 int perfdata_check_output(int fd, struct sinkd_error *error)
@@ -76,6 +69,8 @@ int perfdata_new(struct sinkd_reader *reader, struct output *output, unsigned fl
 	file->binaries = binaries_make(flags);
 	file->binaries.live = reader->live;
 	file->binaries.host = &reader->parser.host;
+	file->sideband = (struct sideband){
+		.out = &file->pending, .events = &file->events, .binaries = &file->binaries};
 	*ret = file;
 	return 0;
 }
@@ -115,7 +110,7 @@ static int write_head(struct perfdata *file, struct sinkd_error *error)
 
 static void put_loss(struct perfdata *file, uint32_t cpu)
 {
-	struct record_aux loss = loss_record(cpu < CPUS_MAX ? cpu : 0, file->latest_time);
+	struct record_aux loss = loss_record(cpu < CPUS_MAX ? cpu : 0, file->sideband.latest_time);
 
 	buffer_append(&file->pending, &loss, sizeof(loss));
 }
@@ -161,121 +156,11 @@ static int start_file(struct perfdata *file, struct sinkd_error *error)
 	return 0;
 }
 
-static void put_round(struct perfdata *file)
-{
-	struct perf_event_header round = RECORD_HEADER(RECORD_FINISHED_ROUND, round);
-
-	buffer_append(&file->pending, &round, sizeof(round));
-	file->round_time = file->latest_time;
-	file->round_size = 0;
-}
-
-/* Between frames only, as records are sorted within each. */
-static void end_round_if_due(struct perfdata *file)
-{
-	if (file->round_size >= ROUND_SIZE)
-		put_round(file);
-}
-
-/* Types that perf 6.1 knows, less those that the writer alone may make. */
-static bool is_passed_on(const struct perf_event_header *record)
-{
-	return record->type > 0 && record->type < PERF_RECORD_AUX_OUTPUT_HW_ID &&
-	       record->type != PERF_RECORD_AUX;
-}
-
-static void adapt_sample(struct perfdata *file, struct perf_event_header *record, int event)
-{
-	uint64_t *words = (uint64_t *)(record + 1);
-	size_t time_at = file->events.attrs[event].sample_type & PERF_SAMPLE_IP ? 3 : 2;
-
-	words[0] = EVENT_ID(event);
-	file->latest_time = MAX(file->latest_time, words[time_at]);
-}
-
-static void adapt_side_band(struct perfdata *file, struct perf_event_header *record)
-{
-	struct sinkd_wire_sample_id *sample =
-		(struct sinkd_wire_sample_id *)((uint8_t *)record + record->size) - 1;
-	int event = events_find(&file->events, sample->id);
-	struct sinkd_mapping mapping;
-
-	sample->id = EVENT_ID(event >= 0 ? (size_t)event : MIN(1, file->events.count - 1));
-
-	/* perf would apply a record without a time at once, ahead of older ones that it is still sorting. */
-	if (sample->time == 0)
-		sample->time = file->latest_time;
-	file->latest_time = MAX(file->latest_time, sample->time);
-
-	if (record->type == PERF_RECORD_MMAP2 && record_get_mapping(record, &mapping) > 0 &&
-	    !mapping.anonymous)
-		binaries_identify(&file->binaries, (struct record_mmap2 *)record, mapping.path,
-				  file->reader->parser.segment->public.realtime_nsec);
-}
-
-static int put_record(struct perfdata *file, const struct perf_event_header *record)
-{
-	bool is_sample = record->type == PERF_RECORD_SAMPLE;
-	int event = is_sample ? events_find(&file->events, *(const uint64_t *)(record + 1)) : 0;
-
-	if (event < 0 || !is_passed_on(record)) { /* perf would give up on the whole file */
-		file->dropped_records++;
-		return 0;
-	}
-
-	struct perf_event_header *copy =
-		(struct perf_event_header *)buffer_extend(&file->pending, record->size);
-	if (!copy)
-		return -ENOMEM;
-
-	memcpy(copy, record, record->size);
-	if (is_sample)
-		adapt_sample(file, copy, event);
-	else
-		adapt_side_band(file, copy);
-	file->round_size += record->size;
-	return binaries_add(&file->binaries, copy);
-}
-
 static int write_records(struct perfdata *file, const struct sinkd_frame *frame, struct sinkd_error *error)
 {
-	struct frame_cursor records = {frame->records, frame->records_size};
-	const struct perf_event_header *record;
-
-	end_round_if_due(file);
-	while (record_next(&records, &record) > 0)
-		if (put_record(file, record) < 0)
-			return report_oom(error);
+	if (sideband_put(&file->sideband, frame) < 0)
+		return report_oom(error);
 	return flush(file, (struct frame_cursor){0}, 0, error);
-}
-
-/* It runs to the end of memory. perf takes the true extent from /proc/kcore or vmlinux. */
-static void put_kernel_mapping(struct perfdata *file, const struct sinkd_wire_host *kernel)
-{
-	struct {
-		struct record_mmap2 map;
-		char path[24];
-		struct sinkd_wire_sample_id sample;
-	} record = {
-		.map =
-			{
-				.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_KERNEL, sizeof(record)},
-				.pid = KERNEL_PID,
-				.address = kernel->kernel_text,
-				.size = kernel->kernel_text > 0 ? UINT64_MAX - kernel->kernel_text : 0,
-				.offset = kernel->kernel_text,
-				.protection = PROT_READ | PROT_EXEC,
-			},
-		.path = KERNEL_NAME "_stext",
-		.sample = {.pid = KERNEL_PID, .id = EVENT_ID(0)},
-	};
-
-	if (kernel->kernel_build_id_size > 0 && file->binaries.listed) {
-		record.map.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-		record.map.build_id.size = (uint8_t)kernel->kernel_build_id_size;
-		memcpy(record.map.build_id.bytes, kernel->kernel_build_id, BUILD_ID_MAX);
-	}
-	buffer_append(&file->pending, &record, sizeof(record));
 }
 
 static int start_with_segment(struct perfdata *file, const struct segment *first, struct sinkd_error *error)
@@ -294,7 +179,7 @@ static int start_with_segment(struct perfdata *file, const struct segment *first
 		memcpy(ledger->event_names[i], segment->events[i]->name, strlen(segment->events[i]->name));
 
 	if (segment_sees_kernel(segment))
-		put_kernel_mapping(file, &file->reader->parser.host.kernel);
+		sideband_put_kernel(&file->sideband, &file->reader->parser.host.kernel);
 	return start_file(file, error);
 }
 
@@ -339,7 +224,7 @@ static void put_chunk_records(struct perfdata *file, const struct sinkd_frame *f
 {
 	const struct sinkd_chunk *chunk = frame->chunk;
 
-	end_round_if_due(file);
+	sideband_end_round_if_due(&file->sideband);
 	if (++file->chunks > CHUNKS_INDEXED && !cpuset_has(&file->covered, chunk->cpu))
 		put_cover(file, frame);
 
@@ -351,13 +236,13 @@ static void put_chunk_records(struct perfdata *file, const struct sinkd_frame *f
 		.offset = place,
 		.size = chunk->size,
 		.flags = chunk->aux_flags & ~(uint64_t)PERF_AUX_FLAG_OVERWRITE,
-		.sample = {chunk->pid, chunk->tid, MAX(chunk->time, file->round_time), chunk->cpu, 0,
+		.sample = {chunk->pid, chunk->tid, MAX(chunk->time, file->sideband.round_time), chunk->cpu, 0,
 			   EVENT_ID(0)},
 	};
 
 	buffer_append(&file->pending, &aux, sizeof(aux));
 	buffer_append(&file->pending, &trace, sizeof(trace));
-	file->round_size += sizeof(aux);
+	file->sideband.round_size += sizeof(aux);
 }
 
 static int write_chunk(struct perfdata *file, const struct sinkd_frame *frame, struct sinkd_error *error)
@@ -440,7 +325,7 @@ static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
 	file->head.ledger.cpus_possible = 1;
 	file->head.ledger.cpus_online = 1;
 	strcpy(file->head.ledger.event_names[0], "dummy");
-	put_round(file);
+	sideband_end_round(&file->sideband);
 
 	int r = start_file(file, error);
 	return r < 0 ? r : flush(file, (struct frame_cursor){0}, 0, error);
@@ -471,8 +356,8 @@ const char *perfdata_get_warning(struct perfdata *file)
 	else if (binaries->n_missed > 1)
 		(void)snprintf(text, size, "perf's build-id cache lacks %zu binaries, among them %s",
 			       binaries->n_missed, binaries->first_miss.message);
-	else if (file->dropped_records > 0)
+	else if (file->sideband.dropped > 0)
 		(void)snprintf(text, size, "%zu records of unknown events or types were left out",
-			       file->dropped_records);
+			       file->sideband.dropped);
 	return text;
 }

@@ -149,7 +149,7 @@ static int empty_relay(struct output *output, size_t size)
 
 /*
  * The trace is copied once, into the file. It goes by way of a pipe of our own because splice holds its
- * source's lock while it writes, and the daemon must never wait for this disk.
+ * source's lock while it writes, which would keep the daemon from refilling the pipe meanwhile.
  */
 static int move_by_splicing(struct output *output, struct sinkd_reader *reader, struct sinkd_error *error)
 {

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "cpuset.h"
 #include "names.h"
 #include "text.h"
 
@@ -115,9 +114,12 @@ static int parse_chunk(struct parser *parser, struct frame_cursor payload)
 	size_t sources_size = wire.n_sources * sizeof(*sources);
 	if (sources_size > payload.size || wire.aux_size != payload.size - sources_size)
 		return -EBADMSG;
-	for (size_t i = 0; i < wire.n_sources; i++)
-		if (sources[i].cpu >= CPUS_MAX || sources[i].trace_id > TRACE_ID_MAX)
+	for (size_t i = 0; i < wire.n_sources; i++) {
+		parser->tracers[i] =
+			sources[i].cpu < CPUS_MAX ? parser->segment->tracer_of[sources[i].cpu] : NULL;
+		if (!parser->tracers[i] || sources[i].trace_id > TRACE_ID_MAX)
 			return -EBADMSG;
+	}
 
 	parser->chunk = (struct sinkd_chunk){
 		.data = payload.data + sources_size,
@@ -132,6 +134,7 @@ static int parse_chunk(struct parser *parser, struct frame_cursor payload)
 		.tid = wire.sample.tid,
 		.sink_id = wire.sink_id,
 		.sources = sources,
+		.tracers = parser->tracers,
 		.n_sources = wire.n_sources,
 	};
 	parser->frame.chunk = &parser->chunk;

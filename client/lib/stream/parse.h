@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arena.h"
+#include "cpuset.h"
 #include "error.h"
 #include "records.h"
 
@@ -17,6 +18,7 @@ struct segment {
 	struct sinkd_segment public;
 	struct arena arena;
 	const struct sinkd_event *events[EVENTS_MAX];
+	const struct sinkd_tracer *tracer_of[CPUS_MAX];
 	const struct perf_event_header *time_conv; /* or NULL */
 };
 
@@ -34,6 +36,7 @@ struct parser {
 
 	struct arena arena; /* of the frame */
 	struct buffer mappings;
+	const struct sinkd_tracer *tracers[CPUS_MAX];
 	union {
 		struct sinkd_chunk chunk;
 		struct sinkd_window window;

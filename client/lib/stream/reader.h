@@ -28,6 +28,8 @@ struct sinkd_reader {
 	struct parser parser;
 };
 
+DEFINE_CLEANUP(struct sinkd_reader *, sinkd_reader_free)
+
 /* 1 with a frame open, or 0 after END. */
 int reader_open_frame(struct sinkd_reader *reader, struct sinkd_error *error);
 int reader_load_rest(struct sinkd_reader *reader, struct sinkd_error *error);

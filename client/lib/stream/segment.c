@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include "cpuset.h"
 #include "parse.h"
 
 #define RECORD_TIME_CONV 79U
@@ -12,7 +11,6 @@
 struct builder {
 	struct segment *segment;
 	const struct sinkd_tracer **tracers;
-	struct cpuset cpus;
 	struct frame_cursor tasks;
 };
 
@@ -65,7 +63,7 @@ static int parse_tracer(struct builder *builder, struct frame_cursor section)
 	struct sinkd_wire_tracer wire;
 
 	if (!take_structure(&section, &wire, sizeof(wire)) || wire.cpu >= CPUS_MAX ||
-	    cpuset_has(&builder->cpus, wire.cpu))
+	    segment->tracer_of[wire.cpu])
 		return -EBADMSG;
 
 	struct sinkd_tracer *tracer = arena_alloc(&segment->arena, 1, sizeof(*tracer));
@@ -86,7 +84,7 @@ static int parse_tracer(struct builder *builder, struct frame_cursor section)
 		.sink_id = wire.sink_id,
 		.sink = arena_strndup(&segment->arena, wire.sink, sizeof(wire.sink)),
 	};
-	cpuset_add(&builder->cpus, wire.cpu);
+	segment->tracer_of[wire.cpu] = tracer;
 	builder->tracers[segment->public.n_tracers++] = tracer;
 	return tracer->sink ? 0 : -ENOMEM;
 }
