@@ -110,7 +110,7 @@ static struct cpuset cpus_lacking(const struct worker *worker, pid_t tid)
 	return cpuset_equal(&lacking, &worker->covered) ? worker->cpus : lacking;
 }
 
-/* 1 if it opened events, 0 if the thread has them all or is gone. */
+/* 0 if the thread had all its events, and so passes them on. Otherwise 1: it may have made one without. */
 static int open_thread(struct worker *worker, const struct thread *thread, bool may_have_inherited,
 		       struct failure *failure)
 {
@@ -127,8 +127,10 @@ static int open_thread(struct worker *worker, const struct thread *thread, bool 
 		r = r < 0 ? r : batch_open(&batch, worker, thread->tid, cpu, failure);
 
 	/* perf_event_open took a number, which was this thread's only if the thread is still there. */
-	if (r == -ESRCH || !thread_is_there(thread, &worker->order) || (r == 0 && batch.size == 0))
+	if (r == 0 && batch.size == 0)
 		return 0;
+	if (r == -ESRCH || !thread_is_there(thread, &worker->order))
+		return 1;
 	if (r == 0)
 		r = batch_attach(&batch, worker, failure);
 	return r < 0 ? r : 1;
@@ -138,7 +140,7 @@ static int open_new_threads(struct worker *worker, bool first, struct failure *f
 {
 	struct threads *threads = &worker->threads;
 	size_t known = threads_count(threads);
-	int opened = 0;
+	int unsettled = 0;
 
 	int r = threads_scan(threads, &worker->order, &worker->target, &worker->gaps);
 	if (r < 0)
@@ -148,18 +150,31 @@ static int open_new_threads(struct worker *worker, bool first, struct failure *f
 		r = open_thread(worker, threads_at(threads, i), !first, failure);
 		if (r < 0)
 			return r;
-		opened += r;
+		unsettled += r;
 	}
-	return opened;
+	return unsettled;
+}
+
+static void report_churn(struct worker *worker)
+{
+	struct loss loss = {
+		.cause = SINKD_GAP_CAPTURE_FAILED,
+		.possible = true,
+		.cpu = SINKD_CPU_ANY,
+		.from = now_nsec(CLOCK_MONOTONIC),
+	};
+
+	gaps_add(&worker->gaps, loss, "the target's threads came and went too fast to be sure of them all");
 }
 
 static int open_tasks(struct worker *worker, struct failure *failure)
 {
 	int r = open_new_threads(worker, true, failure);
 	for (int pass = 1; r >= 0 && worker->order.spec.inherit && !worker->order.spec.on_exec; pass++) {
-		if (pass == PASSES_MAX)
-			return fail(failure, -EAGAIN,
-				    "the target makes threads faster than sinkd can attach; try again");
+		if (pass == PASSES_MAX) {
+			report_churn(worker);
+			break;
+		}
 		r = open_new_threads(worker, false, failure);
 		if (r == 0)
 			break;

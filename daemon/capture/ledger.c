@@ -21,7 +21,13 @@ static struct race *find_race(struct ledger *ledger, unsigned cpu)
 int ledger_init(struct ledger *ledger, const struct spec *spec, const struct cpuset *covered,
 		struct gaps *gaps)
 {
-	*ledger = (struct ledger){.spec = spec, .gaps = gaps, .covered = *covered, .clock_offset = INT64_MAX};
+	*ledger = (struct ledger){
+		.spec = spec,
+		.gaps = gaps,
+		.covered = *covered,
+		.clock_offset = INT64_MAX,
+		.last_truncation = SINKD_GAP_CAPTURE_FAILED,
+	};
 
 	/* CPU-wide events start and stop only when the worker says so, one at a time. */
 	if (spec->scope == SCOPE_CPUS)
