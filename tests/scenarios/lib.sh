@@ -208,3 +208,6 @@ count_calls() {
 
 # shellcheck source=tests/scenarios/harness/tally.sh
 source "$SCENARIOS/harness/tally.sh"
+
+# shellcheck source=tests/scenarios/harness/leases.sh
+source "$SCENARIOS/harness/leases.sh"
