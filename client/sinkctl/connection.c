@@ -66,7 +66,7 @@ int connection_complete(struct connection *connection, struct sinkd_call *call, 
 /* The agent is started only after a refusal, so that a permitted user never waits for it. */
 bool connection_escalate(struct connection *connection, const struct sinkd_error *error)
 {
-	if (error->kind != SINKD_ERROR_DENIED || !connection->may_prompt)
+	if (error->kind != SINKD_ERROR_DENIED || error->code != -ENOKEY || !connection->may_prompt)
 		return false;
 	connection->may_prompt = false;
 	connection->agent = agent_start();

@@ -18,6 +18,8 @@ int snapshots_open(struct snapshots *snapshots, struct sinkd_reader **ret, struc
 
 	int r = sinkd_reader_new(ends[0], ret, error);
 	closep(&ends[0]);
+	if (r >= 0)
+		sinkd_reader_set_local(*ret);
 	return r;
 }
 

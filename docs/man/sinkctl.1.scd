@@ -237,9 +237,9 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 	*record* only: accepted, and does nothing.
 
 *--no-ask-password*
-	On a terminal, a refused request is tried again with a prompt for an
-	administrator's password, if polkit is running. This turns that off, in every
-	subcommand that asks for or acts on a lease.
+	On a terminal, sinkctl prompts for an administrator's password where polkit
+	asks for one. This turns that off, in every subcommand that asks for or acts
+	on a lease.
 
 # EXIT STATUS
 

@@ -142,6 +142,13 @@ struct sinkd_totals {
 SINKD_PUBLIC int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *error);
 SINKD_PUBLIC void sinkd_reader_free(struct sinkd_reader *reader);
 
+/*
+ * Declares that the stream is being captured on this machine now, as a lease's own readers know already.
+ * A writer then looks for its binaries through the traced processes, and adds the vdso and the kernel.
+ * Call it before sinkd_writer_new, for a stream that you pass along yourself.
+ */
+SINKD_PUBLIC void sinkd_reader_set_local(struct sinkd_reader *reader);
+
 /* The reader's own. It reads no further than the frame in hand, so this is readable while frames wait. */
 SINKD_PUBLIC int sinkd_reader_get_fd(const struct sinkd_reader *reader);
 /* Sets O_NONBLOCK, which every copy of the fd shares. */

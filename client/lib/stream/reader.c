@@ -40,6 +40,11 @@ int sinkd_reader_get_fd(const struct sinkd_reader *reader)
 	return reader->fd;
 }
 
+void sinkd_reader_set_local(struct sinkd_reader *reader)
+{
+	reader->live = true;
+}
+
 int sinkd_reader_set_nonblocking(struct sinkd_reader *reader, bool nonblocking, struct sinkd_error *error)
 {
 	int flags = fcntl(reader->fd, F_GETFL);
