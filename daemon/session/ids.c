@@ -11,13 +11,13 @@
 
 #define BLOCK 1000
 
-/* The text never gets shorter, so one write replaces it whole. */
-static int reserve(struct ids *ids)
+/* At a fixed width, so that one write replaces the text whole. */
+static int reserve(struct ids *ids, uint64_t count)
 {
 	char text[32];
 
-	ids->reserved = ids->next + BLOCK;
-	int length = snprintf(text, sizeof(text), "%" PRIu64 "\n", ids->reserved);
+	ids->reserved = ids->next + count;
+	int length = snprintf(text, sizeof(text), "%020" PRIu64 "\n", ids->reserved);
 	return pwrite_full(ids->fd, text, (size_t)length, 0);
 }
 
@@ -35,7 +35,7 @@ static int resume(struct ids *ids, const char *state_directory)
 	ids->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
 	if (ids->fd < 0)
 		return negative_errno();
-	r = reserve(ids);
+	r = reserve(ids, BLOCK);
 	return r == 0 && fdatasync(ids->fd) < 0 ? negative_errno() : r;
 }
 
@@ -43,19 +43,22 @@ void ids_init(struct ids *ids, const char *state_directory)
 {
 	*ids = (struct ids){.fd = -1};
 	if (!state_directory || resume(ids, state_directory) < 0) {
-		ids_done(ids);
+		closep(&ids->fd);
 		ids->next = now_usec(CLOCK_REALTIME);
 	}
 }
 
 void ids_done(struct ids *ids)
 {
+	/* Only a crash skips the rest of a block. */
+	if (ids->fd >= 0)
+		(void)reserve(ids, 0);
 	closep(&ids->fd);
 }
 
 uint64_t ids_take(struct ids *ids)
 {
 	if (ids->fd >= 0 && ids->next == ids->reserved)
-		(void)reserve(ids);
+		(void)reserve(ids, BLOCK);
 	return ids->next++;
 }

@@ -126,7 +126,7 @@ callers_in_namespaces() {
 
 	# Being root in there is worth nothing, and a number from in there is not taken for one of ours.
 	expect_status 77 as alice "${sandbox[@]}" sinkctl record -a -- true
-	expect_status 1 as alice "${sandbox[@]}" \
+	expect_status 1 as alice "${sandbox[@]}" env SYSTEMD_LOG_TARGET=console \
 		busctl call io.sinkd1 /io/sinkd1 io.sinkd1.Manager Acquire 'a{sv}' 1 pid u 1
 	expect_stderr pidfd
 
