@@ -72,6 +72,9 @@ bool output_is_stdout(const struct output *output)
 
 int output_open(struct output *output, struct sinkd_error *error)
 {
+	if (output->fd >= 0)
+		return 0;
+
 	if (!*output->path) {
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	} else if (output->in_place) {

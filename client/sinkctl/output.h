@@ -23,6 +23,7 @@ struct output {
 /* Finds the problems that can be found without creating anything. NULL means perf.data. */
 int output_prepare(struct output *output, const char *name, struct sinkd_error *error);
 
+/* Waits for a FIFO's reader. Harmless if it is open already. */
 int output_open(struct output *output, struct sinkd_error *error);
 
 /* Gives the file its name, and keeps an older one as NAME.old. */

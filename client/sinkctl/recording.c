@@ -33,6 +33,9 @@ static int prepare(struct recording *recording, struct sinkd_error *error)
 		return error_from_failure(error, &failure);
 
 	int r = output_prepare(&recording->saver.output, options->output, error);
+	/* A FIFO's reader may be slow to come: wait now, with no sink held and Ctrl-C still working. */
+	if (r >= 0 && recording->saver.output.is_stream)
+		r = output_open(&recording->saver.output, error);
 	return r < 0 ? r : connection_open(&recording->connection, options, error);
 }
 

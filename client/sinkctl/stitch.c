@@ -2,7 +2,7 @@
 /*
  * A snapshot is a preamble and then the newest part of the session's log, so two of them overlap or leave
  * a hole between them. The overlap runs to the last chunk that was taken before, and the frames that
- * followed it then. Where there is none, the preamble stays and accounts for the hole.
+ * followed it then. Where there is none, a gap stands for the hole.
  */
 #include "stitch.h"
 
@@ -49,9 +49,10 @@ static bool is_taken_chunk(const struct stitch *stitch, const struct walk *walk)
 		walk->chunk.aux_offset < stitch->ring_ends[walk->chunk.sample.cpu]);
 }
 
-/* Checks the whole snapshot, and leaves the walk before its first new frame. */
+/* Checks the whole snapshot, and leaves the walk before its first new frame. 1 if there is an overlap. */
 static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 {
+	const uint8_t *start = walk->rest.data;
 	size_t trailing = 0;
 	struct walk scout = *walk;
 	int r;
@@ -67,18 +68,22 @@ static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 			trailing = 0;
 		}
 	}
-	return r;
+	return r < 0 ? r : walk->rest.data != start;
+}
+
+static void count_gap(struct stitch *stitch, const struct sinkd_wire_gap *gap)
+{
+	uint32_t completeness = gap->flags & SINKD_GAP_POSSIBLE ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
+
+	stitch->totals.gaps++;
+	stitch->totals.completeness = MAX(stitch->totals.completeness, completeness);
 }
 
 static void count_frame(struct stitch *stitch, const struct walk *walk)
 {
 	stitch->trailing++;
 	if (walk->frame.type == SINKD_FRAME_GAP) {
-		uint32_t completeness =
-			walk->gap.flags & SINKD_GAP_POSSIBLE ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
-
-		stitch->totals.gaps++;
-		stitch->totals.completeness = MAX(stitch->totals.completeness, completeness);
+		count_gap(stitch, &walk->gap);
 	} else if (walk->frame.type == SINKD_FRAME_CHUNK) {
 		if (walk->generation != stitch->generation)
 			memset(stitch->ring_ends, 0, sizeof(stitch->ring_ends));
@@ -88,6 +93,24 @@ static void count_frame(struct stitch *stitch, const struct walk *walk)
 		stitch->totals.chunks++;
 		stitch->totals.bytes += walk->chunk.aux_size;
 	}
+}
+
+/* Comes before the first chunk after a hole. If its ring went on seamlessly, only another CPU's can be
+ * missing. */
+static void put_hole(struct stitch *stitch, const struct walk *walk, struct buffer *stream)
+{
+	bool seamless = walk->generation == stitch->generation &&
+			walk->chunk.aux_offset == stitch->ring_ends[walk->chunk.sample.cpu];
+	struct sinkd_wire_gap gap = {
+		.size = sizeof(gap),
+		.cause = SINKD_GAP_LATE_READER,
+		.flags = seamless ? SINKD_GAP_POSSIBLE : 0,
+		.cpu = SINKD_CPU_ANY,
+		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
+	};
+
+	count_gap(stitch, &gap);
+	frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), "the trace between two snapshots was not kept");
 }
 
 int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buffer *stream)
@@ -105,9 +128,14 @@ int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buff
 	if (r < 0)
 		return r;
 
+	bool has_hole = r == 0 && stitch->totals.chunks > 0;
 	if (stitch->n_snapshots++ == 0)
 		buffer_append(stream, snapshot->data, header.size);
 	while (walk_next(&walk) > 0) {
+		if (has_hole && walk.frame.type == SINKD_FRAME_CHUNK) {
+			put_hole(stitch, &walk, stream);
+			has_hole = false;
+		}
 		count_frame(stitch, &walk);
 		buffer_append(stream, walk.bytes.data, walk.bytes.size);
 	}

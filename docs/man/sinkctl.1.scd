@@ -195,7 +195,7 @@ These are for *record* and *acquire*.
 	Writes nothing until SIGUSR2 or the *snapshot* command, and then the newest
 	_SIZE_ of trace: by default the size of *-m*, or 4M. With *e*, also at the
 	end. All snapshots go into one file, and what two have in common is written
-	once.
+	once, and trace that fell between two is a gap.
 
 SIGINT, SIGTERM and SIGHUP drain the sink and finish the file. The command gets
 SIGTERM, unless the signal was the terminal's Ctrl-C, which reaches it anyway.

@@ -175,6 +175,11 @@ int options_parse(struct options *options, enum syntax syntax, int argc, char *c
 		result = result < 0 ? result : r;
 	}
 
+	if (options->summary && streq(options->summary, options->output ? options->output : "perf.data")) {
+		options->summary = NULL;
+		return fail(failure, -EINVAL,
+			    "the summary would overwrite the trace: give --summary another file");
+	}
 	if (syntax == SYNTAX_RECORD && optind < argc)
 		options->command = argv + optind;
 	for (int i = optind; syntax != SYNTAX_RECORD && result >= 0 && i < argc; i++)

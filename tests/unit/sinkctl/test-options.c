@@ -109,6 +109,7 @@ TEST(refusals_name_the_cause)
 		{"--name a\033b app", "printable"},
 		{"-D 30-40,10-20 app", "rising"},
 		{"-D -2 app", "-D takes"},
+		{"-o - --summary - app", "overwrite the trace"},
 		{"--share -S app", "cannot control"},
 	};
 

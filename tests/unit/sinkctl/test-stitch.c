@@ -67,9 +67,22 @@ TEST(an_overlap_is_taken_once)
 	assert_stitched("1abRE", "1abRE", "1abR");
 }
 
-TEST(a_hole_keeps_its_gap)
+static enum sinkd_completeness completeness_of(const char *first, const char *second)
 {
-	assert_stitched("1abRE", "1GRdE", "1abR1GRd");
+	_cleanup_buffer_ struct buffer stream = {0};
+	struct stitch stitch = {0};
+
+	assert_ok(add(&stitch, first, &stream));
+	assert_ok(add(&stitch, second, &stream));
+	return stitch.totals.completeness;
+}
+
+TEST(a_hole_is_a_gap)
+{
+	assert_int_equal(completeness_of("1abRE", "1RdE"), SINKD_GAPS);
+	assert_int_equal(completeness_of("1abE", "2cE"), SINKD_GAPS);
+	assert_int_equal(completeness_of("1abE", "1cE"), SINKD_POSSIBLE_GAPS);
+	assert_int_equal(completeness_of("1RE", "1dE"), SINKD_COMPLETE);
 }
 
 TEST(offsets_start_afresh_in_a_new_generation)
@@ -95,17 +108,17 @@ TEST(the_totals_count_what_was_taken)
 	assert_int_equal(add(&stitch, "1abE", &stream), 0);
 	assert_int_equal(add(&stitch, "1GbcE", &stream), 0);
 	assert_int_equal(stitch.totals.completeness, SINKD_COMPLETE);
-	assert_int_equal(add(&stitch, "1GeE", &stream), 0);
+	assert_int_equal(add(&stitch, "1efE", &stream), 0);
 	assert_int_equal(stitch.totals.completeness, SINKD_GAPS);
 	assert_int_equal(stitch.totals.gaps, 1);
-	assert_int_equal(stitch.totals.bytes, 4 * CHUNK_BYTES);
+	assert_int_equal(stitch.totals.bytes, 5 * CHUNK_BYTES);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_overlap_is_taken_once),
-		cmocka_unit_test(a_hole_keeps_its_gap),
+		cmocka_unit_test(a_hole_is_a_gap),
 		cmocka_unit_test(offsets_start_afresh_in_a_new_generation),
 		cmocka_unit_test(a_snapshot_that_was_cut_short_adds_nothing),
 		cmocka_unit_test(the_totals_count_what_was_taken),
