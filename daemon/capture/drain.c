@@ -12,6 +12,8 @@
 /* How long one hold waits for the reader. */
 #define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
 #define FLUSH_ATTEMPTS 4
+/* How long after another task has run the target counts as having several. */
+#define COMPANY_NSEC (NSEC_PER_SEC / 4)
 
 static uint64_t sink_size(const struct spec *spec, const struct spec_route *route)
 {
@@ -67,6 +69,33 @@ static struct cpuset busy_cpus(const struct worker *worker, const struct cpuset 
 	return busy;
 }
 
+/* Adds the CPUs that share a sink with one of these. */
+static struct cpuset with_neighbours(const struct worker *worker, const struct cpuset *cpus)
+{
+	const struct spec_route *routes = worker->order.spec.routes;
+	struct cpuset all = {0};
+
+	CPUSET_FOREACH(cpu, cpus) {
+		if (cpuset_has(&all, cpu))
+			continue;
+		CPUSET_FOREACH(other, &worker->covered)
+			if (routes[other].device == routes[cpu].device)
+				cpuset_add(&all, other);
+	}
+	return all;
+}
+
+/* A task that starts during another's copy finds the sink stopped, so several get nowhere to go. */
+static int seize(struct worker *worker, const struct cpuset *busy, uint64_t timeout_nsec)
+{
+	struct cpuset spare = {0};
+
+	if (cpuset_count(busy) > 1 || now_nsec(CLOCK_MONOTONIC) < worker->ledger.last_company + COMPANY_NSEC)
+		spare = with_neighbours(worker, busy);
+	cpuset_subtract(&spare, busy);
+	return holders_seize(worker->holders, busy, &spare, timeout_nsec);
+}
+
 static bool is_armed(const struct worker *worker)
 {
 	return worker->order.spec.on_exec && !worker->ledger.exec_seen;
@@ -87,13 +116,20 @@ static void forget_silent(struct ledger *ledger, const struct cpuset *visited)
 	cpuset_subtract(&ledger->running, &silent);
 }
 
-static bool reader_lags(const struct worker *worker)
+/*
+ * A held target still gets moments to run, so holds begin when half of the log is taken. A reader that
+ * outwaited a hold must move before it gets another.
+ */
+static bool reader_lags(struct worker *worker)
 {
 	uint64_t limit = output_room_until(&worker->output);
+	uint64_t end = worker->output.offset + worker->output.frames.size;
+	uint64_t room = limit > end ? limit - end : 0;
 
-	/* Leave room for the next drain. A reader that outwaited a hold must move before it gets another. */
-	return worker->order.spec.drain == DRAIN_GAPLESS && limit != worker->stuck_at &&
-	       worker->output.offset + worker->output.frames.size + 2 * worker->pace.trace_aim > limit;
+	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX || limit == worker->stuck_at)
+		return false;
+	worker->most_room = MAX(worker->most_room, room);
+	return room <= worker->most_room / 2;
 }
 
 /* The scheduler soon moves a held task to an idle CPU. Following it leaves the rest to the reader. */
@@ -107,7 +143,7 @@ static int follow_target(struct worker *worker, struct cpuset *held)
 		return r;
 	(void)holders_release(worker->holders);
 	*held = busy_cpus(worker, &worker->covered);
-	(void)holders_seize(worker->holders, held, ARRIVAL_NSEC);
+	(void)seize(worker, held, ARRIVAL_NSEC);
 	return collect(worker);
 }
 
@@ -122,6 +158,7 @@ static int wait_for_reader(struct worker *worker, struct cpuset held)
 			worker->stuck_at = limit;
 			break;
 		}
+		holders_keep_only(worker->holders, &held);
 		r = output_report(&worker->output, CAPTURE_WROTE);
 		holders_pause();
 		if (r >= 0)
@@ -165,7 +202,8 @@ static int restart(struct worker *worker, const struct cpuset *cpus)
 /* CPU-wide events never stop by themselves. With every CPU held, only the worker runs untraced. */
 static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 {
-	bool held = worker->realtime && holders_seize(worker->holders, cpus, ARRIVAL_NSEC) >= 0;
+	bool held = worker->realtime &&
+		    holders_seize(worker->holders, cpus, &(struct cpuset){0}, ARRIVAL_NSEC) >= 0;
 	int r = collect(worker);
 	uint64_t from = now_nsec(CLOCK_MONOTONIC);
 
@@ -185,7 +223,7 @@ static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 static int drain_tasks(struct worker *worker, const struct cpuset *cpus, uint64_t timeout_nsec)
 {
 	cpuset_subtract(&worker->ledger.heard, cpus);
-	int arrived = worker->realtime ? holders_seize(worker->holders, cpus, timeout_nsec)
+	int arrived = worker->realtime ? seize(worker, cpus, timeout_nsec)
 				       : holders_sweep(worker->holders, cpus, timeout_nsec);
 	int r = collect(worker);
 
@@ -212,17 +250,13 @@ static int recover(struct worker *worker)
 }
 
 /* A target that switches often enough drains its sink by itself. */
-static struct cpuset overdue_cpus(const struct worker *worker)
+static struct cpuset overdue_cpus(struct worker *worker)
 {
-	const struct spec_route *routes = worker->order.spec.routes;
-	struct cpuset overdue = worker->timed;
+	struct cpuset overdue = worker->timed, drained = with_neighbours(worker, &worker->copied);
 
 	if (worker->realtime)
 		return reader_lags(worker) ? worker->covered : overdue;
-	CPUSET_FOREACH(copied, &worker->copied)
-		CPUSET_FOREACH(cpu, &overdue)
-			if (routes[cpu].device == routes[copied].device)
-				cpuset_remove(&overdue, cpu);
+	cpuset_subtract(&overdue, &drained);
 	return overdue;
 }
 
@@ -279,18 +313,17 @@ int drain_tick(struct worker *worker)
 /* A sink with tasks on several CPUs brought no chunk, so one of them got back in too soon. */
 static bool flush_is_incomplete(const struct worker *worker, const struct cpuset *visited)
 {
-	const struct spec_route *routes = worker->order.spec.routes;
+	struct cpuset drained = with_neighbours(worker, &worker->copied), left = *visited, sinks = {0};
 
-	CPUSET_FOREACH(cpu, &worker->ledger.running) {
-		bool copied = false, shared = false;
+	cpuset_subtract(&left, &drained);
+	CPUSET_FOREACH(cpu, &left) {
+		struct cpuset one = {0};
 
-		CPUSET_FOREACH(other, &worker->covered)
-			if (routes[other].device == routes[cpu].device) {
-				copied |= cpuset_has(&worker->copied, other);
-				shared |= other != cpu && cpuset_has(visited, other);
-			}
-		if (!copied && shared)
+		if (cpuset_has(&sinks, cpu))
 			return true;
+		cpuset_add(&one, cpu);
+		one = with_neighbours(worker, &one);
+		cpuset_unite(&sinks, &one);
 	}
 	return false;
 }

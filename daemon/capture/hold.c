@@ -21,6 +21,7 @@ struct holder {
 	pthread_t thread;
 	unsigned cpu;
 	_Atomic uint32_t called; /* the last round that it was woken for */
+	_Atomic bool dismissed;
 	struct holder *_Atomic next;
 };
 
@@ -84,7 +85,8 @@ static void take_turn(struct holder *holder, uint32_t round)
 			atomic_compare_exchange_strong(&all->round, &expected, round + 1);
 		futex_post(&all->complete, round);
 	}
-	while (placed && all->round == round && now_nsec(CLOCK_MONOTONIC) < all->deadline)
+	while (placed && all->round == round && !holder->dismissed &&
+	       now_nsec(CLOCK_MONOTONIC) < all->deadline)
 		if (all->keep)
 			holders_pause();
 }
@@ -154,20 +156,30 @@ void holders_free(struct holders *holders)
 	free(holders);
 }
 
-/* Starts a round, and returns its number. A CPU that can have no thread is left out, and `missed` set. */
-static uint32_t call(struct holders *holders, const struct cpuset *cpus, bool keep, bool *missed)
-{
-	struct holder *first = NULL;
+struct chain {
+	struct holder *first;
+	bool broken; /* some CPU can have no thread */
+};
 
+static void chain_prepend(struct chain *chain, struct holders *holders, const struct cpuset *cpus,
+			  unsigned except)
+{
 	CPUSET_FOREACH(cpu, cpus) {
+		if (cpu == except)
+			continue;
 		if (!holders->by_cpu[cpu] && start_holder(holders, cpu) < 0) {
-			*missed = true;
+			chain->broken = true;
 			continue;
 		}
-		holders->by_cpu[cpu]->next = first;
-		first = holders->by_cpu[cpu];
+		holders->by_cpu[cpu]->dismissed = false;
+		holders->by_cpu[cpu]->next = chain->first;
+		chain->first = holders->by_cpu[cpu];
 	}
+}
 
+/* Starts a round, and returns its number. */
+static uint32_t call(struct holders *holders, struct holder *first, bool keep)
+{
 	uint32_t round = ++holders->round;
 	holders->keep = keep;
 	holders->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
@@ -198,11 +210,12 @@ static int await(struct holders *holders, uint32_t round, uint64_t timeout_nsec)
 
 int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec)
 {
-	bool missed = false;
-	int r = await(holders, call(holders, cpus, false, &missed), timeout_nsec);
+	struct chain chain = {0};
 
+	chain_prepend(&chain, holders, cpus, CPUS_MAX);
+	int r = await(holders, call(holders, chain.first, false), timeout_nsec);
 	holders->round++;
-	return missed ? -ETIMEDOUT : r;
+	return chain.broken ? -ETIMEDOUT : r;
 }
 
 /* Its timer then fires where the target runs, so nothing that delays other CPUs can make a drain late. */
@@ -215,15 +228,24 @@ static void settle_among(struct holders *holders, const struct cpuset *cpus)
 		holders->home = wanted < CPUS_MAX && move_to(wanted) >= 0 ? wanted : CPUS_MAX;
 }
 
-int holders_seize(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec)
+int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
+		  uint64_t timeout_nsec)
 {
-	struct cpuset others = *cpus;
-	bool missed = false;
+	struct chain chain = {0};
 
-	settle_among(holders, cpus);
-	cpuset_remove(&others, (unsigned)sched_getcpu());
-	int r = await(holders, call(holders, &others, true, &missed), timeout_nsec);
-	return missed ? -ETIMEDOUT : r;
+	settle_among(holders, busy);
+	unsigned here = (unsigned)sched_getcpu();
+	chain_prepend(&chain, holders, busy, here);
+	chain_prepend(&chain, holders, spare, here);
+	int r = await(holders, call(holders, chain.first, true), timeout_nsec);
+	return chain.broken ? -ETIMEDOUT : r;
+}
+
+void holders_keep_only(struct holders *holders, const struct cpuset *cpus)
+{
+	FOREACH_ELEMENT(holder, holders->by_cpu)
+		if (*holder && !cpuset_has(cpus, (*holder)->cpu))
+			(*holder)->dismissed = true;
 }
 
 bool holders_release(struct holders *holders)

@@ -21,10 +21,15 @@ void holders_free(struct holders *holders);
 int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
 
 /*
- * Keeps the CPUs until holders_release, but never longer than HOLD_MAX_NSEC. The calling thread moves to
- * one of them and holds that one itself, so it must not sleep.
+ * Takes the spare CPUs, where a task could otherwise escape to, and then the busy ones. Keeps them until
+ * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread moves to a busy one and holds
+ * that itself, so it must not sleep.
  */
-int holders_seize(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
+int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
+		  uint64_t timeout_nsec);
+
+/* Lets go of all others early. */
+void holders_keep_only(struct holders *holders, const struct cpuset *cpus);
 
 /* False if the hold had run out. */
 bool holders_release(struct holders *holders);

@@ -98,6 +98,9 @@ static void note_arrival(struct ledger *ledger, const struct record *record)
 			cpuset_remove(&ledger->waiting, cpu);
 	cpuset_add(&ledger->running, record->sample.cpu);
 	ledger->cpus[record->sample.cpu].tid = record->sample.tid;
+	if (ledger->last_tid != 0 && ledger->last_tid != record->sample.tid)
+		ledger->last_company = monotonic(ledger, record->sample.time);
+	ledger->last_tid = record->sample.tid;
 }
 
 static void note_start(struct ledger *ledger, const struct record *record)

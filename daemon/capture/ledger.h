@@ -33,6 +33,9 @@ struct ledger {
 	struct cpuset overrun;  /* and its ring was full */
 	struct cpuset intruded; /* CPU-wide: a task that is not the worker came in */
 	bool exec_seen;
+	uint64_t last_company; /* CLOCK_MONOTONIC when one task last came in after another, or 0 */
+
+	uint32_t last_tid;
 
 	enum sinkd_gap_cause last_truncation;
 	uint32_t execs[EXECS_MAX]; /* tasks between an exec and its first mapping */

@@ -33,6 +33,7 @@ struct worker {
 	bool realtime;         /* drains may keep CPUs */
 	struct cpuset copied;  /* CPUs that brought a chunk since the timer last looked */
 	uint64_t last_drain;   /* CLOCK_MONOTONIC */
+	uint64_t most_room;    /* that the log has had */
 	uint64_t stuck_at;     /* room_until when the reader last outwaited a hold */
 	uint64_t coverage_due; /* when to look for trace-less and offline CPUs again */
 };
