@@ -94,10 +94,13 @@ not() {
 
 # wait_for COMMAND...: until it succeeds, or the scenario times out
 wait_for() {
+	local silent
 	echo "waiting for: $*" >&2
+	exec {silent}<>"$WORK/.silent"
 	until "$@" >/dev/null 2>&1; do
-		sleep 0.1
+		read -r -t 0.2 -u $silent || true # starting `sleep` would keep an emulated CPU busy
 	done
+	exec {silent}<&-
 }
 
 # --- Workloads' gates
