@@ -152,7 +152,8 @@ static int start(struct daemon *daemon, struct failure *failure)
 	if (r < 0)
 		return fail(failure, r, "cannot start the broker: %m");
 
-	struct server_setup setup = {bus, daemon->callers, daemon->polkit, daemon->broker, daemon->topology};
+	struct server_setup setup = {
+		bus, daemon->callers, daemon->polkit, daemon->broker, daemon->topology, daemon->loop};
 	r = server_new(&setup, &daemon->server);
 	if (r == -EEXIST)
 		return fail(failure, r, "another sinkd owns " BUS_NAME "; stop it first");

@@ -2,10 +2,15 @@
 #include "call.h"
 
 #include "audit.h"
+#include "loop.h"
 
 /* Each holds a message, and the fds in it. */
 #define CALLS_PER_CONNECTION_MAX 64U
 #define CALLS_PER_UID_MAX 512U
+
+#define RETRY_STEP_MIN_USEC (2 * USEC_PER_MSEC)
+#define RETRY_STEP_MAX_USEC (50 * USEC_PER_MSEC)
+#define RETRY_TOTAL_USEC (5 * USEC_PER_SEC)
 
 const char *error_name(int error)
 {
@@ -43,6 +48,7 @@ static void call_free(struct call *call)
 	TAILQ_REMOVE(&call->server->calls, call, link);
 	question_withdraw(&call->question);
 	operation_withdraw(&call->operation);
+	event_freep(&call->retry_timer);
 	caller_unwatch(&call->watch);
 	task_done(&call->target);
 	sd_bus_message_unref(call->message);
@@ -195,6 +201,28 @@ int call_appeal(struct call *call, int result)
 	if (result != -EDQUOT || call_is_exempt(call) || (call->refused & RIGHT_MANAGE))
 		return result;
 	return ask(call, RIGHT_MANAGE, false) == -EINPROGRESS ? -EINPROGRESS : result;
+}
+
+static void on_retry(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)
+{
+	struct call *call = userdata;
+
+	on_caller_changed(&call->watch);
+}
+
+int call_retry(struct call *call, int result)
+{
+	uint64_t step = MIN(MAX(call->retried_usec, RETRY_STEP_MIN_USEC), RETRY_STEP_MAX_USEC);
+
+	if (result != -ENOBUFS || call->retried_usec >= RETRY_TOTAL_USEC)
+		return result;
+	if (!call->retry_timer)
+		call->retry_timer = evtimer_new(call->server->setup.loop, on_retry, call);
+	if (!call->retry_timer)
+		return result;
+	call->retried_usec += step;
+	timer_set(call->retry_timer, step);
+	return -EINPROGRESS;
 }
 
 static void on_operation_done(struct operation *operation, struct lease *lease,

@@ -36,6 +36,9 @@ struct call {
 	call_sequel *sequel;
 	bool discard_on_failure;
 
+	struct event *retry_timer;
+	uint64_t retried_usec; /* how long it has waited for room */
+
 	struct task
 		target; /* pinned at first sight, so that its number cannot change hands during a prompt */
 };
@@ -60,6 +63,9 @@ bool call_is_exempt(const struct call *call);
 
 /* Given a handler's -EDQUOT, looks into an exemption, without a prompt. Passes on any other result. */
 int call_appeal(struct call *call, int result);
+
+/* Given -ENOBUFS, runs the handler again in a moment, for a few seconds. Passes on any other result. */
+int call_retry(struct call *call, int result);
 
 int call_await(struct call *call, struct lease *lease, enum operation_kind kind, call_sequel *sequel);
 

@@ -226,7 +226,7 @@ static int reply_with_stream(struct call *call, struct lease *lease, enum reader
 	};
 
 	_cleanup_close_ int fd = lease_open_stream(lease, &request, failure);
-	return fd < 0 ? call_appeal(call, fd) : call_reply(call, "h", fd);
+	return fd < 0 ? call_retry(call, call_appeal(call, fd)) : call_reply(call, "h", fd);
 }
 
 static int open_stream(struct call *call, struct failure *failure)
@@ -254,7 +254,11 @@ static int snapshot(struct call *call, struct failure *failure)
 	if (r < 0)
 		return r;
 	r = find_allowed(call, OWN_UID | ADMIN, &lease, failure);
-	return r < 0 ? r : call_await(call, lease, OPERATION_FLUSH, reply_with_snapshot);
+	if (r < 0)
+		return r;
+	/* Looking first spares the target a drain at each retry. */
+	r = broker_check_stream_room(call->server->setup.broker, call->caller, failure);
+	return r < 0 ? call_retry(call, r) : call_await(call, lease, OPERATION_FLUSH, reply_with_snapshot);
 }
 
 static int get_details(struct call *call, struct failure *failure)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cleanup.h"
+#include "flood.h"
 #include "server.h"
 
 #define ROOT_PATH "/io/sinkd1"
@@ -20,6 +21,7 @@ struct server {
 	struct server_setup setup;
 	struct broker_observer observer;
 	sd_bus_slot *slots[SERVER_SLOTS];
+	struct flood_gate flood_gate;
 	TAILQ_HEAD(, call) calls;
 	struct device_set announced_sinks;
 };

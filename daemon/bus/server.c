@@ -96,7 +96,10 @@ int server_new(const struct server_setup *setup, struct server **ret)
 	TAILQ_INIT(&server->calls);
 	broker_observe(setup->broker, &server->observer);
 
-	int r = register_objects(server);
+	int r = flood_gate_init(&server->flood_gate, setup->bus);
+	if (r < 0)
+		return r;
+	r = register_objects(server);
 	if (r < 0)
 		return r;
 	sinks_emit_presence(server);
@@ -116,6 +119,7 @@ struct server *server_free(struct server *server)
 	broker_observe(server->setup.broker, NULL);
 	FOREACH_ELEMENT(slot, server->slots)
 		sd_bus_slot_unref(*slot);
+	flood_gate_done(&server->flood_gate);
 	free(server);
 	return NULL;
 }

@@ -15,6 +15,7 @@ struct server_setup {
 	struct polkit *polkit;
 	struct broker *broker;
 	struct topology *topology;
+	struct event_base *loop;
 };
 
 /* Registers the objects, then takes the name. -EEXIST if someone has it. */

@@ -137,8 +137,6 @@ static int submit(struct lease *lease, const struct application *application, st
 			    "sinkd has %u leases, which is all that it can hold; try later", TICKETS_MAX);
 	if (r < 0)
 		return fail_oom(failure);
-
-	lease->rights_are_stale = ticket_is_blocked(lease->ticket);
 	return 0;
 }
 

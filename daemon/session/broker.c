@@ -65,6 +65,8 @@ static void on_settle(_unused_ evutil_socket_t fd, _unused_ short what, void *us
 			act(&action);
 
 		TAILQ_FOREACH_SAFE(lease, &broker->leases, link) {
+			if (lease->phase == PHASE_WAITING && !lease->rights_are_stale)
+				lease->rights_are_stale = ticket_is_blocked(lease->ticket);
 			lease_run_operations(lease);
 			lease_announce(lease);
 			if (lease_is_finished(lease)) {

@@ -53,3 +53,7 @@ struct lease *broker_find_lease(const struct broker *broker, uint64_t id);
 
 /* Ends every lease, and stops the loop once their readers have what was captured. */
 void broker_shut_down(struct broker *broker);
+
+/* -ENOBUFS while too many streams may still be on their way through the bus. That soon passes, as a rule. */
+int broker_check_stream_room(const struct broker *broker, const struct caller *caller,
+			     struct failure *failure);

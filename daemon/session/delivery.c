@@ -158,6 +158,7 @@ void delivery_count(const struct delivery *delivery, const struct caller *caller
 		census->unsent += reader->state < READER_LINGERING;
 		if (caller && !reader->received) {
 			census->unreceived++;
+			census->unreceived_of_caller += reader->setup.caller == caller;
 			census->unreceived_of_uid += caller_uid(reader->setup.caller) == caller_uid(caller);
 		}
 	}

@@ -51,6 +51,7 @@ struct reader_census {
 	unsigned unsent;
 	unsigned unreceived;
 	unsigned unreceived_of_uid;
+	unsigned unreceived_of_caller;
 };
 
 /* Adds this delivery's readers to the counts. The caller may be NULL. */

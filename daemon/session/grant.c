@@ -313,7 +313,7 @@ void lease_close_grant(struct lease *lease)
 {
 	question_withdraw(&lease->question);
 	timer_set(lease->timer, USEC_INFINITY);
-	if (lease->phase == PHASE_OPENING || lease->phase == PHASE_GRANTED)
+	if (lease->worker && (lease->phase == PHASE_OPENING || lease->phase == PHASE_GRANTED))
 		worker_send(lease->worker, CAPTURE_FINISH);
 }
 

@@ -10,8 +10,10 @@
  */
 #define UNRECEIVED_MAX 48U
 #define UNRECEIVED_PER_UID_MAX 12U
+#define UNRECEIVED_PER_CONNECTION_MAX 8U
 
-static int check_unreceived(const struct broker *broker, const struct caller *caller, struct failure *failure)
+int broker_check_stream_room(const struct broker *broker, const struct caller *caller,
+			     struct failure *failure)
 {
 	struct reader_census census = {0};
 	const struct lease *lease;
@@ -20,7 +22,8 @@ static int check_unreceived(const struct broker *broker, const struct caller *ca
 		delivery_count(&lease->delivery, caller, &census);
 
 	unsigned all_max = census.unreceived_of_uid == 0 ? UNRECEIVED_MAX : UNRECEIVED_MAX / 2;
-	if (census.unreceived >= all_max || census.unreceived_of_uid >= UNRECEIVED_PER_UID_MAX)
+	if (census.unreceived >= all_max || census.unreceived_of_uid >= UNRECEIVED_PER_UID_MAX ||
+	    census.unreceived_of_caller >= UNRECEIVED_PER_CONNECTION_MAX)
 		return fail(
 			failure, -ENOBUFS,
 			"%u streams, %u of them yours, have been opened and never read; read from them or close them",
@@ -42,7 +45,7 @@ int lease_open_stream(struct lease *lease, const struct stream_request *request,
 	struct reader *reader;
 	int fd;
 
-	int r = check_unreceived(lease->broker, request->caller, failure);
+	int r = broker_check_stream_room(lease->broker, request->caller, failure);
 	if (r < 0)
 		return r;
 	r = delivery_add_reader(&lease->delivery, &setup, &reader, &fd);
