@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How a test directs the stand-in worker. Left alone, it keeps to the protocol, and writes one small
+ * chunk at each drain. Chunks are numbered from 0 in each grant.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Names the folder that holds the two files below. */
+#define STAGE_VARIABLE "SINKD_TEST_STAGE"
+
+/* By target, which is 0 when CPU-wide: a socket that takes a cue, and answers with the worker's PID. */
+#define STAGE_SOCKET "worker-%d"
+
+/* If this file exists, the worker acts on the cue in it before it is ready. */
+#define STAGE_OPENING "opening-%d"
+
+#define DRAINED_CHUNK_SIZE 100
+
+enum cue_kind {
+	CUE_NOTHING,
+	CUE_WRITE, /* count chunks of that size, and a report after each */
+	CUE_GAP,   /* a sink wrap */
+	CUE_TARGET_GONE,
+	CUE_BUSY,  /* fail because of a user outside sinkd */
+	CUE_CRASH, /* after writing a chunk that it does not report */
+	CUE_EXIT,  /* with 0, unasked */
+	CUE_HANG,
+	CUE_PAUSE, /* until the next cue */
+	CUE_SHORT_REPORT,
+	CUE_UNKNOWN_REPORT,
+	CUE_UNASKED_DONE,
+	CUE_OFFSET_AHEAD,
+	CUE_OFFSET_BEHIND,
+	CUE_TORN_FRAME,
+	CUE_FORGED_END,
+};
+
+struct cue {
+	enum cue_kind kind;
+	uint32_t count;
+	uint32_t size;
+};
+
+/* Every byte of a chunk. Never 0, which is what a hole in the log would read as. */
+static inline uint8_t chunk_filler(uint64_t number)
+{
+	return (uint8_t)(number % 255 + 1);
+}

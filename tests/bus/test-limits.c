@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/* Quotas, budgets and the configuration. */
+#include "harness.h"
+
+#define WAIT "wait-usec=infinity "
+
+TEST(leases_are_counted_per_uid)
+{
+	const char *lease = NULL;
+
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	for (int i = 0; i < 4; i++)
+		lease = acquire(connect_as(ALICE), WAIT);
+	expect_error(try_acquire(alice, WAIT), "LimitsExceeded", "you have 4 leases");
+	expect_ok(call(alice, lease, "Release"));
+	acquire(alice, WAIT);
+
+	acquire(connect_as(BOB), WAIT);
+	struct client *root = connect_as(ROOT);
+	for (int i = 0; i < 5; i++)
+		acquire(root, WAIT);
+}
+
+TEST(default_leases_fit_on_a_large_machine)
+{
+	world_start("trbe", "");
+	for (int i = 0; i < 2; i++)
+		acquire(connect_as(ALICE), "cpus=0-143");
+}
+
+TEST(readers_are_counted_until_they_close)
+{
+	world_start("shared", "\"readers\": 2");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "");
+	struct stream *stream = open_stream(alice, lease, "");
+
+	open_stream(alice, lease, "");
+	expect_error(call_with(alice, lease, "OpenStream", ""), "LimitsExceeded", "\"readers\"");
+	expect_error(call_with(alice, lease, "Snapshot", ""), "LimitsExceeded", "\"readers\"");
+	stream_close(stream);
+	await(strstr(describe(call(alice, lease, "GetDetails")), "{readers 1}"));
+	open_stream(alice, lease, "");
+}
+
+TEST(an_ended_log_is_charged_until_it_is_discarded)
+{
+	const char *options = "cpus=0 aux-size=128K log-size=16M detach start";
+
+	world_start("shared", "\"memory\": \"32M\"");
+	struct client *alice = connect_as(ALICE);
+	expect_error(call_with(alice, MANAGER, "Check", "aux-size=16M"), "LimitsExceeded", "32 MiB");
+	expect_error(try_acquire(alice, "flight-size=1G"), "LimitsExceeded", "\"memory\"");
+
+	const char *lease = acquire(alice, options);
+	capture(alice, lease, 120, 100 * KIB);
+	expect_ok(call(alice, lease, "Release"));
+	expect_error(try_acquire(alice, options), "LimitsExceeded", "discard ended leases");
+	expect_ok(call(alice, lease, "Discard"));
+	acquire(alice, options);
+}
+
+TEST(a_refusal_charges_nothing)
+{
+	world_start("shared", "\"leases\": 2");
+	struct client *alice = connect_as(ALICE);
+
+	acquire(alice, "");
+	for (int i = 0; i < 10; i++)
+		expect_error(try_acquire(alice, ""), "Busy", "");
+	acquire(alice, WAIT);
+}
+
+TEST(a_budget_ends_the_lease)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start max-bytes=3000");
+
+	capture(alice, lease, 2, 1000);
+	expect_property(lease, "State", "running");
+	capture(alice, lease, 1, 1000);
+	expect_stream(open_stream(alice, lease, ""), "segment start 0-3 stop end:budget");
+}
+
+TEST(a_detached_lease_expires_and_is_then_forgotten)
+{
+	world_start("shared", "\"detached-time\": \"2s\", \"retention-time\": \"100ms\"");
+	struct client *alice = connect_as(ALICE);
+
+	expect_error(try_acquire(alice, "detach duration-usec=1h"), "LimitsExceeded", "\"detached-time\"");
+	const char *lease = acquire(alice, "detach start");
+	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop end:expired");
+	await_removal(lease);
+}
+
+TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings)
+{
+	world_start("shared", "\"leases\": 1");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start");
+
+	broker_reload("{\"limits\": {\n\"leases\": 9,\n\"memory\": \"lots\"}}");
+	assert_contains(broker_log(), "sinkd.json:3: limits.memory");
+	expect_error(try_acquire(alice, WAIT), "LimitsExceeded", "\"leases\"");
+
+	broker_reload(
+		format("{\"group\": %u, \"limits\": {\"leases\": 0}, \"users\": {\"%u\": {\"leases\": 2}}}",
+		       trusted_group(), user_uid(ALICE)));
+	const char *waiter = acquire(alice, WAIT);
+	expect_error(try_acquire(alice, WAIT), "LimitsExceeded", "you have 2 leases");
+
+	/* A change of group stops new grants, the queue's too. */
+	broker_reload("{\"group\": 64001}");
+	expect_property(lease, "State", "running");
+	expect_ok(call(alice, lease, "Release"));
+	await_end(waiter, "access-lost");
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		BUS_TEST(leases_are_counted_per_uid),
+		BUS_TEST(default_leases_fit_on_a_large_machine),
+		BUS_TEST(readers_are_counted_until_they_close),
+		BUS_TEST(an_ended_log_is_charged_until_it_is_discarded),
+		BUS_TEST(a_refusal_charges_nothing),
+		BUS_TEST(a_budget_ends_the_lease),
+		BUS_TEST(a_detached_lease_expires_and_is_then_forgotten),
+		BUS_TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings),
+	};
+
+	select_tests(argc, argv);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
