@@ -5,8 +5,8 @@ add_library(sinkd-objects OBJECT
   base/arena.c base/enums.c base/error.c
   bus/acquire.c bus/bus.c bus/call.c bus/client.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
   bus/options.c bus/request.c bus/status.c
-  perf/binaries.c perf/build-id.c perf/cache.c perf/events.c perf/host.c perf/perfdata.c perf/seal.c
-  perf/sideband.c perf/tracers.c
+  perf/binaries.c perf/build-id.c perf/cache.c perf/epilogue.c perf/events.c perf/host.c
+  perf/perfdata.c perf/seal.c perf/sideband.c perf/tracers.c
   stream/maps.c stream/output.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
   convert.c launch.c writer.c)
 target_include_directories(sinkd-objects PRIVATE base bus perf stream)

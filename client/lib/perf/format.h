@@ -7,6 +7,7 @@
  *   spare room          so that the preamble can grow backwards
  *   preamble            TIME_CONV and AUXTRACE_INFO: perf's data section starts here
  *   records             only ever appended
+ *   trailer             records that sealing adds: epilogues, and a loss if the file was cut short
  *   features            made from the head and the records, when the file is sealed
  *
  * The head and the preamble are brought up to date before any record that depends on them. So a file that
@@ -66,7 +67,7 @@ struct file_attr {
 struct ledger {
 	char magic[8];
 	uint64_t records_offset;
-	uint64_t records_end; /* 0 until sealing begins */
+	uint64_t records_end; /* where the trailer starts; 0 until sealing begins */
 	uint32_t cpus_possible;
 	uint32_t cpus_online;
 	char release[64];
@@ -89,11 +90,22 @@ struct file_head {
 	struct ledger ledger;
 };
 
+/* The size counts the chunk's tail, whose own size is in sample.reserved. */
 struct record_aux {
 	struct perf_event_header header;
 	uint64_t offset;
 	uint64_t size;
 	uint64_t flags;
+	struct sinkd_wire_sample_id sample;
+};
+
+/* The low byte is the trace ID. Formatted trace also has this version, and its sink above the ID. */
+#define HW_ID_PER_SINK (UINT64_C(1) << 56)
+#define HW_ID_SINK_SHIFT 8
+
+struct record_hw_id {
+	struct perf_event_header header;
+	uint64_t hw_id;
 	struct sinkd_wire_sample_id sample;
 };
 
@@ -123,12 +135,32 @@ struct build_id_entry {
 		.type = (record_type), .size = sizeof(record) \
 	}
 
+static inline struct sinkd_wire_sample_id taskless_sample(uint32_t cpu, uint64_t time)
+{
+	return (struct sinkd_wire_sample_id){UINT32_MAX, UINT32_MAX, time, cpu, 0, EVENT_ID(0)};
+}
+
+/* For trace that starts at this place in the file. perf credits the thread until the trace says otherwise. */
+static inline struct record_auxtrace auxtrace_record(uint32_t cpu, uint32_t tid, uint64_t place,
+						     uint64_t size)
+{
+	return (struct record_auxtrace){
+		.header = RECORD_HEADER(RECORD_AUXTRACE, struct record_auxtrace),
+		.size = size,
+		.offset = place,
+		.reference = place,
+		.index = cpu,
+		.tid = tid,
+		.cpu = cpu,
+	};
+}
+
 /* An empty, truncated AUX record: the kernel's own way to say that trace was lost, which perf counts. */
 static inline struct record_aux loss_record(uint32_t cpu, uint64_t time)
 {
 	return (struct record_aux){
 		.header = RECORD_HEADER(PERF_RECORD_AUX, struct record_aux),
 		.flags = PERF_AUX_FLAG_TRUNCATED,
-		.sample = {.pid = UINT32_MAX, .tid = UINT32_MAX, .time = time, .cpu = cpu, .id = EVENT_ID(0)},
+		.sample = taskless_sample(cpu, time),
 	};
 }

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "epilogue.h"
 #include "events.h"
 #include "fileio.h"
 #include "host.h"
@@ -32,6 +33,7 @@ struct perfdata {
 	struct buffer pending; /* records on their way out */
 	uint64_t offset;       /* where they will go; 0 until the head is written */
 	uint64_t chunks;
+	bool tail_due; /* the open chunk is on its way through the output */
 	struct cpuset covered;
 	uint64_t early_gaps; /* those before the first segment */
 	char warning[2048];
@@ -193,19 +195,11 @@ static int write_segment(struct perfdata *file, const struct sinkd_frame *frame,
 	return r < 0 ? r : write_records(file, frame, error);
 }
 
-/* The header of trace that starts at a place in the file. perf gives it to the thread until it learns better.
- */
 static struct record_auxtrace trace_header(const struct sinkd_frame *frame, uint64_t place, uint64_t size)
 {
-	return (struct record_auxtrace){
-		.header = RECORD_HEADER(RECORD_AUXTRACE, struct record_auxtrace),
-		.size = size,
-		.offset = place,
-		.reference = place,
-		.index = frame->chunk->cpu,
-		.tid = frame->segment->flags & SINKD_SEGMENT_CPU_WIDE ? UINT32_MAX : frame->chunk->tid,
-		.cpu = frame->chunk->cpu,
-	};
+	uint32_t tid = frame->segment->flags & SINKD_SEGMENT_CPU_WIDE ? UINT32_MAX : frame->chunk->tid;
+
+	return auxtrace_record(frame->chunk->cpu, tid, place, size);
 }
 
 static void put_cover(struct perfdata *file, const struct sinkd_frame *frame)
@@ -230,14 +224,14 @@ static void put_chunk_records(struct perfdata *file, const struct sinkd_frame *f
 
 	uint64_t place = file->offset + file->pending.size + sizeof(struct record_aux) +
 			 sizeof(struct record_auxtrace);
-	struct record_auxtrace trace = trace_header(frame, place, align_up(chunk->size, sizeof(uint64_t)));
+	struct record_auxtrace trace = trace_header(frame, place, chunk->size + tail_size(chunk));
 	struct record_aux aux = {
 		.header = RECORD_HEADER(PERF_RECORD_AUX, aux),
 		.offset = place,
-		.size = chunk->size,
+		.size = trace.size,
 		.flags = chunk->aux_flags & ~(uint64_t)PERF_AUX_FLAG_OVERWRITE,
-		.sample = {chunk->pid, chunk->tid, MAX(chunk->time, file->sideband.round_time), chunk->cpu, 0,
-			   EVENT_ID(0)},
+		.sample = {chunk->pid, chunk->tid, MAX(chunk->time, file->sideband.round_time), chunk->cpu,
+			   (uint32_t)tail_size(chunk), EVENT_ID(0)},
 	};
 
 	buffer_append(&file->pending, &aux, sizeof(aux));
@@ -262,16 +256,34 @@ static int write_chunk(struct perfdata *file, const struct sinkd_frame *frame, s
 	if (r < 0)
 		return r;
 
-	/* The stream pads the trace just as perf.data does. */
 	const uint8_t *start = (const uint8_t *)(frame->chunk->sources + frame->chunk->n_sources);
-	struct frame_cursor trace = {start, (size_t)(reader->raw.data + reader->raw.size - start)};
-	put_chunk_records(file, frame);
-	if (!map.needed)
-		return flush(file, trace, reader->unread, error);
+	size_t size = frame->chunk->size;
 
-	buffer_append(&file->pending, trace.data, trace.size);
-	if (file->pending.error == 0)
-		id_map_apply(&map, file->pending.data + file->pending.size - trace.size, frame->chunk->size);
+	put_chunk_records(file, frame);
+	if (reader->unread > 0) {
+		file->tail_due = true;
+		size = (size_t)(reader->raw.data + reader->raw.size - start);
+		return flush(file, (struct frame_cursor){start, size}, reader->unread, error);
+	}
+
+	buffer_append(&file->pending, start, size);
+	if (map.needed && file->pending.error == 0)
+		id_map_apply(&map, file->pending.data + file->pending.size - size, size);
+	tail_put(frame->chunk, &file->pending);
+	return flush(file, (struct frame_cursor){0}, 0, error);
+}
+
+/* It takes the place of the stream's padding, which came with the trace. */
+static int write_tail(struct perfdata *file, const struct sinkd_chunk *chunk, struct sinkd_error *error)
+{
+	uint64_t padding = align_up(chunk->size, SINKD_FRAME_ALIGN) - chunk->size;
+
+	file->tail_due = false;
+	file->offset -= padding;
+	if (padding > 0 && lseek(file->output->fd, (off_t)file->offset, SEEK_SET) < 0)
+		return output_fail(file->output, negative_errno(), error);
+
+	tail_put(chunk, &file->pending);
 	return flush(file, (struct frame_cursor){0}, 0, error);
 }
 
@@ -308,8 +320,10 @@ int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
 
 int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
 {
-	struct ledger before = file->head.ledger;
+	if (file->tail_due)
+		return write_tail(file, &file->reader->parser.chunk, error);
 
+	struct ledger before = file->head.ledger;
 	ledger_set_totals(&file->head.ledger, &file->reader->parser.totals);
 	if (file->offset == 0 || memcmp(&before, &file->head.ledger, sizeof(before)) == 0)
 		return 0;

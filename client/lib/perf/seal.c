@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "epilogue.h"
 #include "fileio.h"
 
 #define WINDOW_SIZE (128 * KIB)
@@ -21,6 +22,7 @@ struct scan {
 	uint64_t chunks;
 	struct buffer covers; /* both of struct file_section, as the index wants them */
 	struct buffer uncovered;
+	struct epilogues epilogues;
 };
 
 static void scan_done(struct scan *scan)
@@ -116,8 +118,8 @@ static int peek_record(struct scan *scan, uint64_t offset, const struct perf_eve
 	return peek(scan, offset, (*ret)->size, ret);
 }
 
-/* Steps over an AUXTRACE: a chunk of this many bytes or, for 0, the holder of a cover. */
-static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size)
+/* Steps over an AUXTRACE: a chunk of this many bytes with its tail or, for 0, the holder of a cover. */
+static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size, uint64_t tail)
 {
 	const struct perf_event_header *record;
 
@@ -137,7 +139,9 @@ static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size)
 	else if (scan->covers.size == 0)
 		buffer_append(&scan->uncovered, &(struct file_section){offset, sizeof(*trace)},
 			      sizeof(struct file_section));
-	scan->bytes += chunk_size;
+	if (chunk_size > 0)
+		epilogues_learn(&scan->epilogues, record);
+	scan->bytes += chunk_size - MIN(tail, chunk_size);
 	scan->chunks += chunk_size > 0;
 	scan->end = offset + sizeof(*trace) + size;
 	return 1;
@@ -153,11 +157,12 @@ static int scan_next(struct scan *scan, struct binaries *binaries)
 
 	const struct record_aux *aux = (const struct record_aux *)record;
 	if (record->type == RECORD_AUXTRACE)
-		return scan_trace(scan, scan->end, 0);
+		return scan_trace(scan, scan->end, 0, 0);
 	if (record->type == PERF_RECORD_AUX && record->size == sizeof(*aux) && aux->size > 0)
-		return scan_trace(scan, scan->end + sizeof(*aux), aux->size);
+		return scan_trace(scan, scan->end + sizeof(*aux), aux->size, aux->sample.reserved);
 
 	scan->end += record->size;
+	epilogues_learn(&scan->epilogues, record);
 	r = binaries_add(binaries, record);
 	return r < 0 ? r : 1;
 }
@@ -177,35 +182,40 @@ static int scan_records(struct scan *scan, const struct ledger *ledger, struct b
 	scan->end = ledger->records_offset;
 	while ((r = scan_next(scan, binaries)) > 0)
 		continue;
-	if (scan->covers.error < 0 || scan->uncovered.error < 0)
-		return -ENOMEM;
 	return r;
 }
 
-/* Ends the records, with a loss if the recording stops before its END did. */
-static int end_records(struct scan *scan, struct file_head *head)
+/* Notes where the records end before anything follows them, so that a later scan stops there too. */
+static int end_records(const struct scan *scan, struct file_head *head)
 {
 	struct ledger *ledger = &head->ledger;
-	bool sealed_before = ledger->records_end == scan->end;
 
 	if (ftruncate(scan->fd, (off_t)scan->end) < 0)
 		return negative_errno();
 
-	if (!sealed_before && (!ledger->ended || ledger->records_end > 0)) {
-		struct record_aux loss = loss_record(0, 0);
-
-		int r = pwrite_full(scan->fd, &loss, sizeof(loss), scan->end);
-		if (r < 0)
-			return r;
-		scan->end += sizeof(loss);
+	if (!ledger->ended || scan->end < ledger->records_end) {
 		ledger->ended = false;
 		ledger->completeness = SINKD_GAPS;
 	}
-
 	ledger->records_end = scan->end;
 	head->header.data.size = 0;
 	memset(head->header.features, 0, sizeof(head->header.features));
 	return pwrite_full(scan->fd, head, sizeof(*head), 0);
+}
+
+static int write_trailer(struct scan *scan, const struct ledger *ledger)
+{
+	_cleanup_buffer_ struct buffer trailer = {0};
+	struct record_aux loss = loss_record(0, 0);
+
+	epilogues_put(&scan->epilogues, scan->end, &trailer, &scan->uncovered);
+	if (!ledger->ended)
+		buffer_append(&trailer, &loss, sizeof(loss));
+	if (trailer.error < 0 || scan->covers.error < 0 || scan->uncovered.error < 0)
+		return -ENOMEM;
+
+	scan->end += trailer.size;
+	return pwrite_full(scan->fd, trailer.data, trailer.size, ledger->records_end);
 }
 
 static int stretch_covers(const struct scan *scan)
@@ -335,6 +345,8 @@ int file_seal(int fd, struct binaries *binaries, struct sinkd_totals *ret)
 		r = scan_records(&scan, &head.ledger, binaries);
 	if (r >= 0)
 		r = end_records(&scan, &head);
+	if (r >= 0)
+		r = write_trailer(&scan, &head.ledger);
 	if (r >= 0)
 		r = stretch_covers(&scan);
 	if (r >= 0)

@@ -15,7 +15,6 @@
 
 #define TRACE_ID_FIRST 0x01U
 #define TRACE_ID_LAST 0x6fU
-#define HW_ID_PER_SINK (UINT64_C(1) << 56)
 
 int tracers_learn(struct tracers *tracers, const struct sinkd_segment *segment, struct sinkd_error *error)
 {
@@ -129,21 +128,14 @@ static uint8_t pick_id_within_sink(const struct tracers *tracers, const struct f
 
 static void put_hw_id(const struct file_tracer *tracer, struct buffer *records)
 {
-	struct {
-		struct perf_event_header header;
-		uint64_t hw_id;
-		struct sinkd_wire_sample_id sample;
-	} record = {
+	struct record_hw_id record = {
 		.header = RECORD_HEADER(PERF_RECORD_AUX_OUTPUT_HW_ID, record),
 		.hw_id = tracer->id,
-		.sample = {.pid = UINT32_MAX,
-			   .tid = UINT32_MAX,
-			   .cpu = tracer->registers.cpu,
-			   .id = EVENT_ID(0)},
+		.sample = taskless_sample(tracer->registers.cpu, 0),
 	};
 
 	if (!tracer->raw)
-		record.hw_id |= HW_ID_PER_SINK | (uint64_t)tracer->registers.sink_id << 8;
+		record.hw_id |= HW_ID_PER_SINK | (uint64_t)tracer->registers.sink_id << HW_ID_SINK_SHIFT;
 	buffer_append(records, &record, sizeof(record));
 }
 
