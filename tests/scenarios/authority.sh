@@ -186,7 +186,8 @@ the_journal_tells_all() {
 	await_gate go
 	expect_status 75 as bob sinkctl record -o bob.data -- true
 	expect_status 77 as carol sinkctl record -o carol.data -- true
-	expect_status 64 as bob sinkctl record -o bob.data --name $'a\nPRIORITY=0\e[2J' -- true
+	expect_status 1 as bob busctl call io.sinkd1 /io/sinkd1 io.sinkd1.Manager Acquire 'a{sv}' 1 \
+		name s $'a\nPRIORITY=0\e[2J'
 	not grep -q $'\e' stderr
 	open_gate go
 	expect_exit 0 $recorder
