@@ -134,7 +134,8 @@ These are for *record* and *acquire*.
 	symbol or an address. A range covers its symbol, _SIZE_ bytes, or everything
 	to the end of the second symbol. _SYMBOL_ *#*_N_ picks among namesakes by
 	address, and _SYMBOL_ *#g* the global one. _FILE_ may hold blanks; quote it
-	if a word in it is *filter*, *start* or *stop*.
+	if a word in it is *filter*, *start* or *stop*. perf shows a branch that leaves a
+	range, but not where it went.
 
 *--sink* _SINK_[,_SINK_...]
 	Uses these sinks, and covers only the CPUs that reach them. Time on other
@@ -194,7 +195,7 @@ These are for *record* and *acquire*.
 *-S*[*e*][_SIZE_], *--snapshot*[=[*e*][_SIZE_]]
 	Writes nothing until SIGUSR2 or the *snapshot* command, and then the newest
 	_SIZE_ of trace: by default the size of *-m*, or 4M. With *e*, also at the
-	end. All snapshots go into one file, and what two have in common is written
+	end. All snapshots go into one file. What two have in common is written
 	once, and trace that fell between two is a gap.
 
 SIGINT, SIGTERM and SIGHUP drain the sink and finish the file. The command gets
@@ -247,26 +248,38 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 ended it) unless one of these applies. A command that sinkctl ended through
 *stop*, or that only set the time and was interrupted, counts as 0.
 
-[[ *64*
-:[ A bad option, or an unknown sink, term, CPU, target or lease.
-|  *65*
-:  Nothing was captured, *--fail-on-gap* applies, or the input is not a recording.
-|  *69*
-:  There is no daemon or no CoreSight.
-|  *70*
-:  Another failure, in sinkctl or sinkd.
-|  *74*
-:  A file could not be read or written.
-|  *75*
-:  The sink is busy, the wait timed out, or a limit is reached. The command did not run.
-|  *76*
-:  The recording was cut short, or the lease had ended already. The file holds what came before.
-|  *77*
-:  Not permitted.
-|  *126*, *127*
-:  The command could not be run, or was not found.
-|  *128*+_N_
-:  Signal _N_ came before the recording began.
+*64*
+	A bad option, or an unknown sink, term, CPU, target or lease.
+
+*65*
+	Nothing was captured, *--fail-on-gap* applies, or the input is not a
+	recording.
+
+*69*
+	There is no daemon or no CoreSight.
+
+*70*
+	Another failure, in sinkctl or sinkd.
+
+*74*
+	A file could not be read or written.
+
+*75*
+	The sink is busy, the wait timed out, or a limit is reached. The command
+	did not run.
+
+*76*
+	The recording was cut short, or the lease had ended already. The file holds
+	what came before.
+
+*77*
+	Not permitted.
+
+*126*, *127*
+	The command could not be run, or was not found.
+
+*128* + _N_
+	Signal _N_ came before the recording began.
 
 Reaching your own *--duration* or *--max-size*, or a *release*, does not cut a
 recording short.
