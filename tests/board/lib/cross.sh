@@ -5,8 +5,17 @@ CHECKOUT=$(realpath "$BOARD/../..")
 SYSROOT_PACKAGES=(libc6-dev libsystemd-dev libevent-dev libjansson-dev libelf-dev libopencsd-dev)
 
 make_sysroot() { # SUITE PACKAGE...
-	local link
-	debian_unpack arm64 "$@"
+	local deb link list
+	debian_download debs arm64 "$@"
+	debian_extract . debs/*.deb
+	# With these lists, dpkg-shlibdeps can tell which package each library belongs to.
+	mkdir DEBIAN
+	for deb in debs/lib*.deb; do
+		for list in shlibs symbols; do
+			dpkg-deb --info "$deb" $list >>DEBIAN/$list 2>/dev/null || true
+		done
+	done
+	rm -r debs
 	find usr/lib -type l -lname '/*' | while read -r link; do
 		ln -sfnr ".$(readlink "$link")" "$link"
 	done
