@@ -94,16 +94,28 @@ static struct place enter_key(struct parser *parser, const struct place *parent,
 	return place;
 }
 
+static int parse_text(const char *text, const struct quantity *quantity, uint64_t *ret)
+{
+	char word[64];
+
+	text += strspn(text, " ");
+	size_t length = strlen(text);
+	while (length > 0 && text[length - 1] == ' ')
+		length--;
+	if (length >= sizeof(word))
+		return -EINVAL;
+	*(char *)mempcpy(word, text, length) = '\0';
+
+	if (strcasecmp(word, "unlimited") != 0 && strcasecmp(word, "infinity") != 0)
+		return quantity->parse(word, ret);
+	*ret = UNLIMITED;
+	return 0;
+}
+
 static int parse_quantity(const json_t *value, const struct quantity *quantity, uint64_t *ret)
 {
-	const char *text = json_string_value(value);
-
-	if (text && (strcasecmp(text, "unlimited") == 0 || strcasecmp(text, "infinity") == 0)) {
-		*ret = UNLIMITED;
-		return 0;
-	}
-	if (text)
-		return quantity->parse(text, ret);
+	if (json_is_string(value))
+		return parse_text(json_string_value(value), quantity, ret);
 	if (json_is_integer(value))
 		return __builtin_mul_overflow(json_integer_value(value), quantity->unit, ret) ? -ERANGE : 0;
 

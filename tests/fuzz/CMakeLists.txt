@@ -1,0 +1,27 @@
+# Each fuzzer's test is a short run from its seeds, with a fixed seed for the mutations. For a long one:
+#   build/fuzz/bin/fuzz-NAME -max_total_time=600 SOME-EMPTY-FOLDER tests/fuzz/seeds/NAME
+enable_testing()
+include(${PROJECT_SOURCE_DIR}/tests/fixtures/Fixtures.cmake)
+
+# sinkd_fuzzer(NAME RUNS count SEEDS folder USES target...) builds fuzz-NAME.c.
+function(sinkd_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RUNS;SEEDS" "USES")
+  add_executable(fuzz-${name} fuzz-${name}.c)
+  target_link_libraries(fuzz-${name} PRIVATE ${arg_USES})
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+
+  # libFuzzer adds what it finds to the first folder. Emptying that keeps one run like the next.
+  set(found ${CMAKE_CURRENT_BINARY_DIR}/found-${name})
+  add_test(NAME fuzz/${name}
+    COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${found}
+      $<TARGET_FILE:fuzz-${name}> -seed=1 -runs=${arg_RUNS} -timeout=60 ${found} ${arg_SEEDS})
+endfunction()
+
+set(seeds ${CMAKE_CURRENT_SOURCE_DIR}/seeds)
+sinkd_fuzzer(acquire RUNS 40000 SEEDS ${seeds}/acquire USES bus fixtures)
+sinkd_fuzzer(arguments RUNS 40000 SEEDS ${seeds}/arguments USES sinkctl-parse)
+sinkd_fuzzer(config RUNS 40000 SEEDS ${seeds}/config USES config)
+sinkd_fuzzer(stream RUNS 4000 SEEDS ${PROJECT_SOURCE_DIR}/tests/golden USES sinkd-static)
+sinkd_fuzzer(frames RUNS 10000 SEEDS ${PROJECT_SOURCE_DIR}/tests/golden USES session)
+target_sources(fuzz-frames PRIVATE ${PROJECT_SOURCE_DIR}/client/sinkctl/stitch.c)
+target_include_directories(fuzz-frames PRIVATE ${PROJECT_SOURCE_DIR}/client/sinkctl)

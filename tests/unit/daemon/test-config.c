@@ -52,7 +52,7 @@ TEST(values_as_people_write_them)
 	assert_int_equal(LIMITS("\"log-size\": \"16M\"")->log_size, 16 * MIB);
 	assert_int_equal(LIMITS("\"log-size\": 1e6")->log_size, 1000000);
 	assert_int_equal(LIMITS("\"memory\": \"unlimited\"")->memory, UINT64_MAX);
-	assert_int_equal(LIMITS("\"leases\": \"Infinity\"")->leases, UINT64_MAX);
+	assert_int_equal(LIMITS("\"leases\": \" Infinity \"")->leases, UINT64_MAX);
 	assert_int_equal(LIMITS("\"leases\": \"12\"")->leases, 12);
 	assert_int_equal(LIMITS("\"leases\": 0")->leases, 0);
 	assert_int_equal(LIMITS("\"contested-time\": \"30s\"")->contested_usec, 30 * USEC_PER_SEC);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* The stream's other two parsers: the broker's summary for late readers, and sinkctl's joining of snapshots.
+ */
+#include "fuzz.h"
+
+#include "context.h"
+#include "stitch.h"
+
+static void require_whole_frames(struct frame_cursor cursor)
+{
+	struct sinkd_wire_frame frame;
+	struct frame_cursor payload;
+
+	for (int r; (r = frame_next(&cursor, &frame, &payload)) != 0;)
+		require(r > 0);
+}
+
+static void summarize(struct frame_cursor frames, size_t size_max)
+{
+	_cleanup_(context_done) struct context context = {.size_max = size_max};
+	_cleanup_buffer_ struct buffer segment = {0};
+	struct sinkd_wire_frame frame;
+	struct frame_cursor payload;
+
+	while (frame_next(&frames, &frame, &payload) > 0)
+		context_absorb(&context, frame.type, payload);
+	context_write(&context, &segment);
+	require_whole_frames((struct frame_cursor){segment.data, segment.size});
+}
+
+static void join(const struct buffer *snapshot)
+{
+	_cleanup_buffer_ struct buffer stream = {0};
+	struct stitch stitch = {0};
+
+	if (stitch_add(&stitch, snapshot, &stream) < 0) {
+		require(stream.size == 0);
+		return;
+	}
+	require(stitch_add(&stitch, snapshot, &stream) >= 0);
+	stitch_end(&stitch, SINKD_REASON_RELEASED, "", &stream);
+	require_whole_frames((struct frame_cursor){stream.data + sizeof(struct sinkd_wire_header),
+						   stream.size - sizeof(struct sinkd_wire_header)});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	size_t header = MIN(size, sizeof(struct sinkd_wire_header));
+
+	summarize((struct frame_cursor){data + header, size - header}, MIB);
+	summarize((struct frame_cursor){data + header, size - header}, KIB);
+	join(&(struct buffer){.data = (uint8_t *)data, .size = size});
+	return 0;
+}
