@@ -369,6 +369,12 @@ void ticket_renew(struct ticket *ticket, uint64_t now)
 		ticket->deadline = add_saturating(now, ticket->request.duration_usec);
 }
 
+void ticket_set_duration(struct ticket *ticket, uint64_t duration_usec, uint64_t now)
+{
+	ticket->request.duration_usec = duration_usec;
+	ticket_renew(ticket, now);
+}
+
 bool ticket_is_blocked(const struct ticket *ticket)
 {
 	return is_waiter(ticket) && find_blocker(ticket);

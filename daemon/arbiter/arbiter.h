@@ -63,6 +63,8 @@ void ticket_yielded(struct ticket *ticket);
 
 /* Starts the duration afresh. The limit that a waiter sets still holds. */
 void ticket_renew(struct ticket *ticket, uint64_t now);
+/* Likewise, with another duration from now on. */
+void ticket_set_duration(struct ticket *ticket, uint64_t duration_usec, uint64_t now);
 
 /* Whether it waits for a lease that is neither closing nor yielding, and so for an unbounded time. */
 bool ticket_is_blocked(const struct ticket *ticket);

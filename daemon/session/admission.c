@@ -121,13 +121,13 @@ static int submit(struct lease *lease, const struct application *application, st
 		.uid = lease_uid(lease),
 		.priority = terms->priority,
 		.wait_usec = terms->wait_usec,
-		.duration_usec = terms->duration_usec
-					 ?: terms->detach ? defaults->detached_usec
-							  : USEC_INFINITY,
+		.duration_usec = USEC_INFINITY,
 		.contested_usec = defaults->contested_usec,
 	};
 	struct lease *blocker = NULL;
 
+	/* on_ready starts the clock. */
+	lease->pending_usec = terms->duration_usec ?: terms->detach ? defaults->detached_usec : USEC_INFINITY;
 	int r = arbiter_submit(lease->broker->arbiter, &request, now_usec(CLOCK_MONOTONIC), &lease->ticket,
 			       &blocker);
 	if (r == -EBUSY)

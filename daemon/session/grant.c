@@ -68,6 +68,10 @@ static void on_ready(struct lease *lease)
 	if (lease->phase != PHASE_OPENING)
 		return;
 	lease->phase = PHASE_GRANTED;
+	/* Opening the events can take longer than a short lease lasts, so that time does not count. */
+	if (lease->pending_usec > 0)
+		ticket_set_duration(lease->ticket, lease->pending_usec, now_usec(CLOCK_MONOTONIC));
+	lease->pending_usec = 0;
 	audit_grant(lease);
 	lease_sync_tracing(lease);
 }

@@ -60,6 +60,7 @@ struct lease {
 	enum phase phase;
 	struct event *timer;   /* for backing off, and later for retention */
 	uint64_t give_up_usec; /* on backing off */
+	uint64_t pending_usec; /* its duration, until the clock starts; then 0 */
 	bool rights_are_stale;
 	unsigned unconfirmed_rights;
 	struct question question;
