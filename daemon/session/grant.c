@@ -58,6 +58,7 @@ void lease_sync_tracing(struct lease *lease)
 	if (lease->tracing == lease->started)
 		return;
 	lease->tracing = lease->started;
+	lease->undrained |= lease->tracing;
 	lease->has_traced |= lease->tracing;
 	worker_send(lease->worker, lease->tracing ? CAPTURE_START : CAPTURE_STOP);
 }
@@ -132,7 +133,7 @@ static void on_report(struct lease *lease, const struct capture_report *report)
 {
 	if (report->kind == CAPTURE_FAILED) {
 		/* What it wrote before is whole frames, and may be its last chunk. */
-		if (report->log_offset > log_head(lease->delivery.log).offset && lease->tracing)
+		if (report->log_offset > log_head(lease->delivery.log).offset && lease->undrained)
 			(void)admit_frames(lease, report);
 		failure_set(&lease->worker_failure, report->failure.error, "%s", report->failure.message);
 		return;
@@ -144,6 +145,8 @@ static void on_report(struct lease *lease, const struct capture_report *report)
 		on_ready(lease);
 	else if (report->kind == CAPTURE_TARGET_GONE)
 		on_target_gone(lease);
+	else if (!lease->tracing && !worker_is_busy(lease->worker))
+		lease->undrained = false;
 	broker_unsettle(lease->broker);
 }
 
@@ -176,12 +179,12 @@ static void requeue(struct lease *lease)
 static void on_worker_exited(struct lease *lease, const char *trouble)
 {
 	struct failure failure = lease->worker_failure;
-	bool was_tracing = lease->tracing;
+	bool was_tracing = lease->undrained;
 
 	if (failure.error == 0 && trouble)
 		failure_set(&failure, -EIO, "%s; see 'journalctl -u sinkd'", trouble);
 	lease->worker_failure.error = 0;
-	lease->tracing = false;
+	lease->tracing = lease->undrained = false;
 	log_drop_uncommitted(lease->delivery.log);
 	broker_unsettle(lease->broker);
 

@@ -69,7 +69,8 @@ struct lease {
 	uint32_t generation; /* how many workers have been ready */
 	uint64_t first_grant_ticks;
 	bool started;
-	bool tracing; /* the worker was last told to start */
+	bool tracing;   /* the worker was last told to start */
+	bool undrained; /* it has not yet answered a stop, so trace would die with it */
 	bool has_traced;
 	bool withholding;
 	struct failure worker_failure;

@@ -160,6 +160,17 @@ TEST(the_final_drain_is_checked_too)
 	expect_stream(open_stream(alice, lease, ""), "segment start gap:withheld end:access-lost");
 }
 
+TEST(and_so_is_the_drain_of_a_stop)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start");
+
+	make_undumpable(alice);
+	expect_error(call(alice, lease, "Stop"), "WrongState", "access-lost");
+	expect_stream(open_stream(alice, lease, ""), "segment start gap:withheld end:access-lost");
+}
+
 TEST(the_target_is_checked_again_once_the_events_are_open)
 {
 	world_start("shared", "");
@@ -189,6 +200,7 @@ int main(int argc, char **argv)
 		BUS_TEST(a_target_that_exits_keeps_its_last_chunk),
 		BUS_TEST(nothing_is_delivered_once_the_target_turns_undumpable),
 		BUS_TEST(the_final_drain_is_checked_too),
+		BUS_TEST(and_so_is_the_drain_of_a_stop),
 		BUS_TEST(the_target_is_checked_again_once_the_events_are_open),
 	};
 

@@ -96,6 +96,17 @@ TEST(a_crash_during_stop_is_its_error)
 	expect_stream(open_stream(alice, lease, ""), "segment start gap:capture-failed end:failed");
 }
 
+TEST(a_crash_after_stop_loses_nothing)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start");
+
+	expect_ok(call(alice, lease, "Stop"));
+	cue_worker(alice, CUE(CRASH));
+	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop end:failed");
+}
+
 TEST(an_owner_may_leave_while_the_events_open)
 {
 	world_start("shared", "");
@@ -154,6 +165,7 @@ int main(int argc, char **argv)
 		BUS_TEST(a_worker_that_hangs_is_killed),
 		BUS_TEST(the_sink_passes_on_only_once_the_worker_has_gone),
 		BUS_TEST(a_crash_during_stop_is_its_error),
+		BUS_TEST(a_crash_after_stop_loses_nothing),
 		BUS_TEST(an_owner_may_leave_while_the_events_open),
 		BUS_TEST(a_worker_with_nothing_left_to_trace_ends_the_lease),
 		BUS_TEST(a_killed_broker_leaves_no_worker_and_no_end),
