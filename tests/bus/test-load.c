@@ -98,7 +98,7 @@ TEST(ten_thousand_cycles_leave_fds_and_memory_flat)
 
 	/* ASan would otherwise hold on to 256 MiB of freed memory. */
 	assert_ok(setenv("ASAN_OPTIONS", "quarantine_size_mb=2:malloc_context_size=2", 1));
-	world_start("trbe", "\"leases\": 100, \"readers\": 200, \"memory\": \"unlimited\"");
+	world_start("trbe-small", "\"leases\": 100, \"readers\": 200, \"memory\": \"unlimited\"");
 	assert_ok(unsetenv("ASAN_OPTIONS"));
 	unsigned idle_fds = broker_count_fds();
 	for (unsigned i = 0; i < CLIENTS; i++) {

@@ -147,6 +147,7 @@ uint64_t number(const char *text);
 
 /* Returns the worker's PID once it has taken the cue. */
 pid_t cue_worker(const struct client *target, struct cue cue);
+pid_t try_cue_worker(const struct client *target, struct cue cue); /* 0 if there is none */
 
 /* For each worker from now on. */
 void cue_opening(const struct client *target, struct cue cue);
@@ -163,6 +164,9 @@ struct stream;
 struct stream *stream_from(sd_bus_message *reply);
 #define open_stream(client, lease, options) stream_from(call_with(client, lease, "OpenStream", options))
 #define snapshot(client, lease) stream_from(call_with(client, lease, "Snapshot", ""))
+
+/* Reads the header, which tells the broker that the pipe has arrived. */
+struct stream *stream_begin(struct stream *stream);
 
 /* Reads until the stream has carried this many chunks. */
 void stream_await_chunks(struct stream *stream, uint64_t chunks);

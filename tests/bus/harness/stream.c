@@ -110,16 +110,23 @@ static void take_end(struct stream *stream, const struct sinkd_wire_end *end)
 								 : SINKD_COMPLETE);
 }
 
-static bool read_frame(struct stream *stream)
+struct stream *stream_begin(struct stream *stream)
 {
 	struct sinkd_wire_header header;
-	struct sinkd_wire_frame frame;
 
 	if (!stream->begun) {
 		assert_true(read_exactly(stream, &header, sizeof(header)));
 		assert_memory_equal(header.magic, SINKD_STREAM_MAGIC, sizeof(header.magic));
-		stream->begun = true;
 	}
+	stream->begun = true;
+	return stream;
+}
+
+static bool read_frame(struct stream *stream)
+{
+	struct sinkd_wire_frame frame;
+
+	stream_begin(stream);
 	if (!read_exactly(stream, &frame, sizeof(frame)))
 		return false;
 

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "harness.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "fileio.h"
 
-pid_t cue_worker(const struct client *target, struct cue cue)
+pid_t try_cue_worker(const struct client *target, struct cue cue)
 {
 	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -16,9 +15,17 @@ pid_t cue_worker(const struct client *target, struct cue cue)
 	assert_ok(fd);
 	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s/" STAGE_SOCKET, world.dir.path,
 		       target->pid);
-	await(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0);
-	assert_ok(write_full(fd, &cue, sizeof(cue)));
-	assert_int_equal(read(fd, &pid, sizeof(pid)), sizeof(pid));
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    write_full(fd, &cue, sizeof(cue)) < 0)
+		return 0;
+	return read(fd, &pid, sizeof(pid)) == sizeof(pid) ? pid : 0;
+}
+
+pid_t cue_worker(const struct client *target, struct cue cue)
+{
+	pid_t pid;
+
+	await((pid = try_cue_worker(target, cue)) > 0);
 	return pid;
 }
 
