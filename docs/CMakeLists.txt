@@ -1,5 +1,5 @@
 file(GLOB pages CONFIGURE_DEPENDS *.md)
-install(FILES ${pages} TYPE DOC)
+install(FILES ${pages} sinkd.json TYPE DOC)
 
 find_program(SCDOC scdoc)
 if(NOT SCDOC)
