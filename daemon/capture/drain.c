@@ -9,8 +9,11 @@
 /* How long a CPU may take to come free. Only a task of higher real-time priority makes it that long. */
 #define ARRIVAL_NSEC (NSEC_PER_SEC / 4)
 #define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
-/* How long one hold waits for the reader. */
+/* How long one hold waits for the reader, and all of them for one that takes nothing. */
 #define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
+#define STUCK_NSEC (5 * NSEC_PER_SEC)
+/* Unless ordinary tasks get 5% of a CPU, the kernel takes it for them, at a time when we cannot drain. */
+#define REST_DIVISOR 12
 #define FLUSH_ATTEMPTS 4
 /* How long after another task has run the target counts as having several. */
 #define COMPANY_NSEC (NSEC_PER_SEC / 4)
@@ -116,20 +119,21 @@ static void forget_silent(struct ledger *ledger, const struct cpuset *visited)
 	cpuset_subtract(&ledger->running, &silent);
 }
 
-/*
- * A held target still gets moments to run, so holds begin when half of the log is taken. A reader that
- * outwaited a hold must move before it gets another.
- */
+/* A held target still gets moments to run, so holds begin when half of the log is taken. */
 static bool reader_lags(struct worker *worker)
 {
+	struct pacing_reader *reader = &worker->reader;
 	uint64_t limit = output_room_until(&worker->output);
 	uint64_t end = worker->output.offset + worker->output.frames.size;
 	uint64_t room = limit > end ? limit - end : 0;
 
-	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX || limit == worker->stuck_at)
+	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX)
 		return false;
-	worker->most_room = MAX(worker->most_room, room);
-	return room <= worker->most_room / 2;
+	if (limit != reader->limit)
+		reader->waited = 0;
+	reader->limit = limit;
+	reader->most_room = MAX(reader->most_room, room);
+	return room <= reader->most_room / 2 && reader->waited < STUCK_NSEC;
 }
 
 /* The scheduler soon moves a held task to an idle CPU. Following it leaves the rest to the reader. */
@@ -149,21 +153,21 @@ static int follow_target(struct worker *worker, struct cpuset *held)
 
 static int wait_for_reader(struct worker *worker, struct cpuset held)
 {
-	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + ROOM_WAIT_NSEC;
-	uint64_t limit = output_room_until(&worker->output);
+	uint64_t start = now_nsec(CLOCK_MONOTONIC), waited = 0;
 	int r = 0;
 
-	while (r >= 0 && reader_lags(worker)) {
-		if (now_nsec(CLOCK_MONOTONIC) >= deadline) {
-			worker->stuck_at = limit;
-			break;
-		}
+	if (start < worker->reader.next_hold)
+		return 0;
+	while (r >= 0 && waited < ROOM_WAIT_NSEC && reader_lags(worker)) {
 		holders_keep_only(worker->holders, &held);
 		r = output_report(&worker->output, CAPTURE_WROTE);
 		holders_pause();
 		if (r >= 0)
 			r = follow_target(worker, &held);
+		waited = now_nsec(CLOCK_MONOTONIC) - start;
 	}
+	worker->reader.waited += waited;
+	worker->reader.next_hold = start + waited + waited / REST_DIVISOR;
 	return r;
 }
 

@@ -236,9 +236,10 @@ int holders_seize(struct holders *holders, const struct cpuset *busy, const stru
 	settle_among(holders, busy);
 	unsigned here = (unsigned)sched_getcpu();
 	chain_prepend(&chain, holders, busy, here);
+	bool broken = chain.broken; /* a spare CPU may well be offline */
 	chain_prepend(&chain, holders, spare, here);
 	int r = await(holders, call(holders, chain.first, true), timeout_nsec);
-	return chain.broken ? -ETIMEDOUT : r;
+	return broken ? -ETIMEDOUT : r;
 }
 
 void holders_keep_only(struct holders *holders, const struct cpuset *cpus)

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#define SWAP_MAX_NSEC (1000 * NSEC_PER_USEC)
+
 static bool has_own_sink(const struct ledger *ledger, unsigned cpu)
 {
 	return ledger->spec->routes[cpu].kind == DEVICE_TRBE;
@@ -26,7 +28,7 @@ int ledger_init(struct ledger *ledger, const struct spec *spec, const struct cpu
 		.gaps = gaps,
 		.covered = *covered,
 		.clock_offset = INT64_MAX,
-		.last_truncation = SINKD_GAP_CAPTURE_FAILED,
+
 	};
 
 	/* CPU-wide events start and stop only when the worker says so, one at a time. */
@@ -117,22 +119,37 @@ static void note_start(struct ledger *ledger, const struct record *record)
 		suspect_race(ledger, record);
 }
 
+/*
+ * Between two traced tasks the kernel swaps their events and leaves the tracer on. That looks like a run
+ * with no trace followed by an event that is off, which after a truncation it may well be.
+ */
+static bool is_swap(const struct ledger *ledger, const struct record *record)
+{
+	const struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
+
+	return cpu->just_left && cpu->tid != record->sample.tid &&
+	       (ledger->last_truncation == SINKD_GAP_UNKNOWN ||
+		record->sample.time < cpu->left_at + SWAP_MAX_NSEC);
+}
+
 static void note_switch_in(struct ledger *ledger, const struct record *record)
 {
 	struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
+	bool swapped = is_swap(ledger, record);
 
 	note_arrival(ledger, record);
 	if (cpu->tracing) {
 		if (cpu->race)
 			race_hold(cpu->race, record->sample.cpu);
-	} else if (cpu->just_left) {
+	} else if (swapped) {
 		cpu->tracing = true;
 		if (cpu->race)
 			race_resume(cpu->race, record->sample.cpu);
 	} else if (ledger->live) {
 		/* A truncation can turn an event off much later, and children inherit that. */
 		cpuset_add(&ledger->disabled, record->sample.cpu);
-		gaps_add(ledger->gaps, loss_at(ledger, record, ledger->last_truncation),
+		gaps_add(ledger->gaps,
+			 loss_at(ledger, record, ledger->last_truncation ?: SINKD_GAP_CAPTURE_FAILED),
 			 "thread %" PRIu32 " ran while the kernel had its tracing off", record->sample.tid);
 	}
 	cpu->just_left = false;
@@ -146,6 +163,7 @@ static void note_switch_out(struct ledger *ledger, const struct record *record)
 	if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
 		cpuset_add(&ledger->waiting, record->sample.cpu);
 	cpu->tid = record->sample.tid;
+	cpu->left_at = record->sample.time;
 	cpu->just_left |= cpu->tracing;
 	cpu->tracing = false;
 	if (cpu->race && race_switch_out(cpu->race, moment_of(record)))

@@ -14,6 +14,7 @@ struct ledger_cpu {
 	uint32_t tid;      /* the last traced task on it */
 	uint64_t started;  /* when its tracer last did */
 	bool tracing;
+	uint64_t left_at;
 	bool just_left; /* the last thing it did was to switch out a traced task, with no chunk */
 };
 
@@ -37,8 +38,8 @@ struct ledger {
 
 	uint32_t last_tid;
 
-	enum sinkd_gap_cause last_truncation;
-	uint32_t execs[EXECS_MAX]; /* tasks between an exec and its first mapping */
+	enum sinkd_gap_cause last_truncation; /* SINKD_GAP_UNKNOWN before the first */
+	uint32_t execs[EXECS_MAX];            /* tasks between an exec and its first mapping */
 	size_t n_execs;
 	struct race *races;
 	size_t n_races;

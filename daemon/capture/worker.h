@@ -11,6 +11,14 @@
 
 #define SYSFS_ROOT "/sys"
 
+/* The reader that a gapless session waits for. */
+struct pacing_reader {
+	uint64_t most_room; /* that the log has had */
+	uint64_t limit;     /* room_until, when it last moved */
+	uint64_t waited;    /* in holds since then */
+	uint64_t next_hold; /* CLOCK_MONOTONIC */
+};
+
 struct worker {
 	struct capture_order order;
 	struct task target;
@@ -29,12 +37,11 @@ struct worker {
 	struct pace pace;
 
 	bool started;
-	bool stray;            /* the kernel has enabled events while stopped, as an exec does */
-	bool realtime;         /* drains may keep CPUs */
-	struct cpuset copied;  /* CPUs that brought a chunk since the timer last looked */
-	uint64_t last_drain;   /* CLOCK_MONOTONIC */
-	uint64_t most_room;    /* that the log has had */
-	uint64_t stuck_at;     /* room_until when the reader last outwaited a hold */
+	bool stray;           /* the kernel has enabled events while stopped, as an exec does */
+	bool realtime;        /* drains may keep CPUs */
+	struct cpuset copied; /* CPUs that brought a chunk since the timer last looked */
+	uint64_t last_drain;  /* CLOCK_MONOTONIC */
+	struct pacing_reader reader;
 	uint64_t coverage_due; /* when to look for trace-less and offline CPUs again */
 };
 

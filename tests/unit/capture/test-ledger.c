@@ -244,6 +244,17 @@ TEST(truncations_are_told_apart)
 	assert_true(cpuset_has(&ledger.disabled, 3));
 }
 
+TEST(an_event_that_goes_off_after_an_empty_run_is_noticed)
+{
+	assert_false(chunk_with(1, 1, "", PERF_AUX_FLAG_TRUNCATED, false));
+	ledger.disabled = (struct cpuset){0};
+	enter(1, 1);
+	leave(1, 1);
+	switch_in(1, 1);
+	assert_true(cpuset_has(&ledger.disabled, 1));
+	assert_int_equal(count(SINKD_GAP_CONTENTION, false), 2);
+}
+
 TEST(a_trbe_fills_its_ring_and_never_repeats)
 {
 	use_sinks(DEVICE_TRBE, 1);
@@ -401,6 +412,7 @@ int main(void)
 		cmocka_unit_test_setup(a_start_behind_an_empty_copy_is_a_possible_gap, set_up),
 		cmocka_unit_test_setup(separate_sinks_do_not_race, set_up),
 		cmocka_unit_test_setup(truncations_are_told_apart, set_up),
+		cmocka_unit_test_setup(an_event_that_goes_off_after_an_empty_run_is_noticed, set_up),
 		cmocka_unit_test_setup(a_trbe_fills_its_ring_and_never_repeats, set_up),
 		cmocka_unit_test_setup(an_exec_without_a_mapping_was_privileged, set_up),
 		cmocka_unit_test_setup(a_preempted_task_waits_until_it_shows_up_elsewhere, set_up),
