@@ -214,3 +214,5 @@ source "$SCENARIOS/harness/tally.sh"
 
 # shellcheck source=tests/scenarios/harness/leases.sh
 source "$SCENARIOS/harness/leases.sh"
+# shellcheck source=tests/scenarios/harness/summary.sh
+source "$SCENARIOS/harness/summary.sh"

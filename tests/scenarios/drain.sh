@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# Runs that are longer than the buffer, and the honesty of the word "complete".
+
+scenario auto_outlasts_the_buffer kernel=6.12
+auto_outlasts_the_buffer() {
+	as alice sinkctl record -m,2M --summary summary -- alpha 300000
+	(($(jq .bytes summary) > 2 << 20)) || fail "no more than one buffer was kept"
+	expect_calls_as_reported alpha 300000
+}
+
+scenario gapless_is_exact topology=shared,clusters kernel=7.3
+gapless_is_exact() {
+	local sink=tmc_etr0
+	[[ ! -e /sys/bus/coresight/devices/tmc_etf0 ]] || sink=tmc_etf0
+	as alice taskset -c 0,1 sinkctl record --sink $sink -m,1M --drain gapless --summary summary -- alpha 300000
+	expect_complete summary
+	expect_calls perf.data alpha 300000
+}
+
+# expect_calls_as_reported FUNCTION COUNT: all if the summary says complete, and in no case more
+expect_calls_as_reported() {
+	if [[ $(jq -r .completeness summary) == complete ]]; then
+		expect_calls perf.data "$1" "$2"
+	else
+		expect_calls perf.data "$1" "0..$2"
+	fi
+}
+
+scenario gapless_with_two_threads kernel=6.12
+gapless_with_two_threads() {
+	as alice sinkctl record --drain gapless -m,1M --summary summary -- in-threads 200000 200000
+	(($(jq .bytes summary) > 2 << 20)) || fail "the sink was not drained while both ran"
+	expect_calls_as_reported in_thread_0 200000
+	expect_calls_as_reported in_thread_1 200000
+}
+
+scenario racing_threads_are_never_called_complete_wrongly kernel=7.3
+racing_threads_are_never_called_complete_wrongly() {
+	local round
+	for round in 1 3; do
+		as alice sinkctl record --summary summary -- in-threads --rounds $((round * round)) --pause 300 200 200 200
+		expect_calls_as_reported 'in_thread_[0-2]' $((round * round * 600))
+	done
+}
+
+scenario identical_runs_are_all_kept kernel=7.3
+identical_runs_are_all_kept() {
+	as alice sinkctl record -e cs_etm/timestamp=0/u --summary summary -- alpha --rounds 100 --pause 1000 10
+	expect_complete summary
+	expect_calls perf.data alpha 1000
+}
+
+log_has_taken() { # BYTES
+	(($(stat -L -c %s "$(find "/proc/$(pgrep -x sinkd-capture)/fd" -lname '*sinkd-log*')") >= $1))
+}
+
+scenario gapless_waits_for_a_slow_reader kernel=6.12
+gapless_waits_for_a_slow_reader() {
+	spawn alice sinkctl record --drain gapless --log-size 8M --summary summary \
+		-- taskset -c 1 alpha --wait go 1000000
+	local recorder=$!
+	await_gate go
+	kill -STOP $recorder
+	open_gate go
+	wait_for log_has_taken $((6 << 20))
+	sleep 0.5 # in which a target that is not held overruns the log
+	kill -CONT $recorder
+	expect_exit 0 $recorder
+	expect_complete summary
+}
+
+scenario a_stuck_reader_freezes_nothing kernel=7.3
+a_stuck_reader_freezes_nothing() {
+	spawn alice sinkctl record --drain gapless -m,1M --log-size 2M --summary summary \
+		-- alpha --wait go --linger end 1000000
+	local recorder=$!
+	await_gate go
+	kill -STOP $recorder
+	open_gate go
+	await_gate end
+	kill -CONT $recorder
+	open_gate end
+	expect_exit 0 $recorder
+	expect_gap summary slow-reader
+}
+
+scenario a_snapshot_loses_nothing kernel=6.12
+a_snapshot_loses_nothing() {
+	local drain lease target
+	for drain in off gapless; do
+		spawn alice alpha --wait go --linger end 100000
+		target=$!
+		await_gate go
+		lease=$(as alice sinkctl acquire --drain $drain -p $target)
+		open_gate go
+		as alice sinkctl snapshot "$lease" -o snapshot.data
+		open_gate end
+		wait $target
+		as alice sinkctl attach "$lease" --summary summary -o perf.data
+		expect_complete summary
+		expect_calls perf.data alpha 100000
+	done
+}
+
+worker_switches() {
+	awk '/ctxt_switches/ { sum += $2 } END { print sum }' /proc/"$(pgrep -x sinkd-capture)"/task/*/status
+}
+
+worker_sleeps_for_a_second() {
+	local before
+	before=$(worker_switches)
+	sleep 1
+	[[ $(worker_switches) == "$before" ]]
+}
+
+scenario an_idle_worker_does_not_wake kernel=6.12
+an_idle_worker_does_not_wake() {
+	local lease
+	spawn alice alpha --wait go --rounds 1000000 --pause 1000 10
+	await_gate go
+	lease=$(as alice sinkctl acquire -p $!)
+	wait_for worker_sleeps_for_a_second
+
+	open_gate go
+	not worker_sleeps_for_a_second
+	as alice sinkctl stop "$lease"
+	wait_for worker_sleeps_for_a_second
+}
