@@ -1,0 +1,145 @@
+#!/bin/bash
+# usage: board.sh RUNS PART...
+# Runs as root on the board, in the shared folder, and leaves there the recordings to be decoded.
+set -euo pipefail
+
+shared=$PWD runs=$1
+# shellcheck source=tests/bench/measure.sh
+source "$shared/measure.sh"
+
+CALLS=3000000 RACE_RUNS=100 IDLE_SECONDS=30
+PERF=(perf record -q --no-bpf-event -e cs_etm//u '-m,4M' -o perf.data)
+SINKD=(sinkctl record -q -e cs_etm//u '-m,4M' -o perf.data --summary summary)
+
+# keep NAME EXPECTED: hands perf.data to the host, which counts its calls
+keep() {
+	local file=$1-$((++n_kept)).data verdict=unknown
+	[[ ! -e summary ]] || verdict=$(grep -oE '"completeness": *"[a-z-]+"' summary | cut -d '"' -f 4)
+	cp perf.data "$shared/$file"
+	echo "$1 $file $2 $verdict" >>"$shared/recordings"
+	rm -f perf.data summary
+}
+
+record_long() { # NAME THREADS RECORDER...
+	echo "$1-time $("${@:3}" -- timed "$2" $CALLS)"
+	keep "$1" $(($2 * CALLS))
+}
+
+measure_kept() {
+	for ((run = 0; run < runs; run++)); do
+		echo "plain-1-time $(timed 1 $CALLS)"
+		record_long perf-1 1 "${PERF[@]}"
+		record_long auto-1 1 "${SINKD[@]}"
+		record_long gapless-1 1 "${SINKD[@]}" --drain gapless
+		echo "plain-2-time $(timed 2 $CALLS)"
+		record_long perf-2 2 "${PERF[@]}"
+		record_long auto-2 2 "${SINKD[@]}"
+		record_long gapless-2 2 "${SINKD[@]}" --drain gapless
+	done
+}
+
+# Two to four threads that sleep between 1 to 16 bursts. perf gets every fifth, being slow to start.
+measure_honesty() {
+	local threads bursts
+	for ((run = 0; run < RACE_RUNS; run++)); do
+		threads=$((2 + run % 3)) bursts=$((1 << run / 3 % 5))
+		"${SINKD[@]}" -- timed $threads 500 $bursts >/dev/null
+		keep race-sinkd $((threads * 500 * bursts))
+		((run % 5 == 0)) || continue
+		"${PERF[@]}" -- timed $threads 500 $bursts >/dev/null
+		keep race-perf $((threads * 500 * bursts))
+	done
+}
+
+# From the Release call to the signal that the waiting lease is ready, by the bus's own clock.
+hand_over() {
+	local first second monitor
+	first=$(sinkctl acquire -m,4M -p "$1")
+	second=$(busctl call io.sinkd1 /io/sinkd1 io.sinkd1.Manager Acquire 'a{sv}' 4 \
+		pid u "$1" detach b true wait-usec t 600000000 aux-size t 4194304 | grep -oE '[0-9]+"' | tr -d '"')
+	busctl monitor --json=short --match member=Release --match member=PropertiesChanged >messages 2>notices &
+	monitor=$!
+	await grep -q Monitoring notices
+	sinkctl release "$first" >&2
+	sleep 1 # polling would slow what is measured
+	await grep -q '"ready"' messages
+	kill $monitor
+	sinkctl discard "$first" >&2
+	sinkctl discard "$second" >&2
+	jq -rs '(map(select(.payload.data[1].State?.data == "ready"))[0]["timestamp-realtime"]) -
+		(map(select(.member == "Release"))[0]["timestamp-realtime"]) | "handover \(.)"' messages
+	rm messages notices
+}
+
+measure_latency() {
+	sleep infinity &
+	local target=$!
+	for ((run = 0; run < runs; run++)); do
+		time_as perf-true "${PERF[@]}" -- true
+		rm perf.data
+		time_as sinkd-true "${SINKD[@]}" -- true
+		rm perf.data summary
+		hand_over $target
+	done
+	kill $target
+}
+
+status_sum() { # FIELD-REGEX FILE...
+	awk -v field="^($1):" '$1 ~ field { sum += $2 } END { print sum }' "${@:2}"
+}
+
+broker_pid() {
+	systemctl show --value -p MainPID sinkd
+}
+
+# In KiB: the peaks of the recorder's processes, and the log as it is at the end.
+peak_memory() { # NAME CALLS RECORDER...
+	local recorder pids=() log=0
+	"${@:3}" -o /dev/null -- alpha --linger end "$2" &
+	recorder=$!
+	await test -p end
+	if [[ $3 == sinkctl ]]; then
+		pids=("$(broker_pid)" "$(pgrep -x sinkd-capture)")
+		log=$(($(find "/proc/${pids[0]}/fd" -lname '*sinkd-log*' -exec stat -L -c %b {} + | head -n 1) / 2))
+	fi
+	pids=("${pids[@]/#//proc/}" "/proc/$recorder")
+	echo "$1 $(($(status_sum VmHWM "${pids[@]/%//status}") + log))"
+	: >end
+	wait $recorder
+}
+
+measure_memory() {
+	for ((run = 0; run < runs; run++)); do
+		peak_memory perf-short 1000000 "${PERF[@]}"
+		peak_memory perf-long 10000000 "${PERF[@]}"
+		peak_memory sinkd-short 1000000 "${SINKD[@]}"
+		peak_memory sinkd-long 10000000 "${SINKD[@]}"
+	done
+	rm summary
+
+	local status before
+	status=/proc/$(broker_pid)/status
+	sleep 2
+	before=$(status_sum '.*ctxt_switches' "$status")
+	sleep $IDLE_SECONDS
+	echo "idle-wakeups $(($(status_sum '.*ctxt_switches' "$status") - before))"
+	echo "idle-rss $(status_sum VmRSS "$status")"
+	echo "idle-pss $(status_sum Pss "${status%status}smaps_rollup")"
+}
+
+export HOME=/tmp/bench
+mkdir "$HOME" && cd "$HOME"
+n_kept=0
+systemctl start sinkd
+
+# Once each, so that neither pays for filling caches.
+"${PERF[@]}" -- timed 1 1 >/dev/null
+"${SINKD[@]}" -- timed 1 1 >/dev/null
+rm perf.data* summary
+
+for part in "${@:2}"; do
+	echo "bench: $part" >&2
+	"measure_$part"
+done
+tar -c -f "$shared/debug.tar" .debug
+echo "return-address $(timed)"
