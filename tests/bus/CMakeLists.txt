@@ -18,9 +18,10 @@ target_compile_definitions(bus-harness
 target_link_libraries(bus-harness PUBLIC fixtures PkgConfig::cmocka PkgConfig::systemd Threads::Threads)
 add_dependencies(bus-harness sinkd-under-test stand-in-worker)
 
-foreach(name protocol identity polkit queue limits workers streams sharing disorder load)
+foreach(name protocol identity polkit queue limits workers streams sharing disorder load library)
   add_executable(test-bus-${name} test-${name}.c)
   target_link_libraries(test-bus-${name} PRIVATE bus-harness)
   add_test(NAME bus/${name} COMMAND test-bus-${name})
   set_tests_properties(bus/${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endforeach()
+target_link_libraries(test-bus-library PRIVATE sinkd-shared)

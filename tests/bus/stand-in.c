@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Speaks the capture protocol without any hardware, and misbehaves on cue. */
 #include <limits.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -50,6 +51,28 @@ static void write_frame(uint16_t type, const void *payload, size_t size)
 #define WRITE(TYPE, type, ...)                                                                    \
 	write_frame(SINKD_FRAME_##TYPE, &(struct type){.size = sizeof(struct type), __VA_ARGS__}, \
 		    sizeof(struct type))
+
+/* With the one event that libsinkd insists on. */
+static void write_segment(void)
+{
+	struct sinkd_wire_segment segment = {
+		.size = sizeof(segment), .generation = order.generation, .pid = (uint32_t)order.spec.pid};
+	struct {
+		struct sinkd_wire_event wire;
+		struct perf_event_attr attr;
+	} event = {
+		{.size = sizeof(event.wire), .attr_size = sizeof(event.attr)},
+		{.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+		 .sample_id_all = 1},
+	};
+	struct buffer frame = {0};
+
+	size_t start = frame_begin(&frame, SINKD_FRAME_SEGMENT);
+	buffer_append(&frame, &segment, sizeof(segment));
+	frame_put(&frame, SINKD_SECTION_EVENT, &event, sizeof(event), NULL);
+	frame_end(&frame, start);
+	append(&frame);
+}
 
 static void write_chunk(uint32_t size)
 {
@@ -194,7 +217,7 @@ int main(void)
 	check_fds();
 	offset = order.log_offset;
 	take_the_stage();
-	WRITE(SEGMENT, sinkd_wire_segment, .generation = order.generation, .pid = (uint32_t)order.spec.pid);
+	write_segment();
 	report(CAPTURE_READY, offset);
 
 	for (;;) {

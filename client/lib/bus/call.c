@@ -86,6 +86,9 @@ static int send_now(struct sinkd_call *call)
 
 int call_send(struct sinkd_call *call, sd_bus_message *message, call_step_fn step)
 {
+	if (call->client->lost)
+		return -ECONNRESET;
+
 	call->step = step;
 	call->unsent = sd_bus_message_ref(message);
 	return sd_bus_is_ready(call->client->bus) > 0 ? send_now(call) : 0;
