@@ -58,7 +58,7 @@ static int by_offset(const void *first, const void *second)
 
 static void load_functions(struct binary *binary, Elf *elf)
 {
-	GElf_Shdr table;
+	GElf_Shdr table = {0};
 	GElf_Shdr home;
 	GElf_Sym symbol;
 

@@ -89,8 +89,8 @@ static int write_parts(const struct output *output, struct frame_cursor first, s
 		if (n <= 0)
 			r = n < 0 ? await_room(output) : -EIO;
 
-		for (struct iovec *part = parts; n > 0; part++) {
-			size_t done = MIN((size_t)n, part->iov_len);
+		FOREACH_ELEMENT(part, parts) {
+			size_t done = n > 0 ? MIN((size_t)n, part->iov_len) : 0;
 
 			if (done > 0)
 				*part = (struct iovec){(uint8_t *)part->iov_base + done,

@@ -106,7 +106,7 @@ static int parse_chunk(struct parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_chunk wire;
 
-	if (!take_structure(&payload, &wire, sizeof(wire)) || wire.n_sources > CPUS_MAX ||
+	if (!parser->segment || !take_structure(&payload, &wire, sizeof(wire)) || wire.n_sources > CPUS_MAX ||
 	    wire.sample.cpu >= CPUS_MAX)
 		return -EBADMSG;
 

@@ -191,6 +191,8 @@ TEST(a_file_cut_anywhere_keeps_its_whole_chunks)
 		_cleanup_totals_ struct sinkd_totals *totals = NULL;
 		_cleanup_buffer_ struct buffer recovered = converted(&file, size, &totals);
 
+		assert_int_equal(memmem(recovered.data, recovered.size, "and the", 7) != NULL,
+				 size >= second);
 		assert_int_equal(totals->chunks, (size >= first) + (size >= second));
 		assert_int_equal(totals->ended, size >= second);
 		assert_int_equal(totals->completeness, size >= second ? SINKD_COMPLETE : SINKD_GAPS);
@@ -221,6 +223,7 @@ TEST(a_full_disk_keeps_the_whole_chunks)
 
 		_cleanup_buffer_ struct buffer left = contents(output);
 		_cleanup_buffer_ struct buffer recovered = converted(&left, left.size, &totals);
+		assert_int_equal(recovered.size > LARGE, room >= first);
 		assert_int_equal(totals->chunks, room >= first);
 		assert_false(totals->ended);
 	}
