@@ -14,6 +14,7 @@
 /* Just below the kernel's interrupt threads. */
 #define HOLD_PRIORITY 49
 #define SWEEP_MAX_NSEC (20000 * NSEC_PER_USEC)
+#define CLOCK_TURNS 32
 #define STACK_SIZE (256 * KIB)
 
 struct holder {
@@ -68,6 +69,19 @@ void holders_pause(void)
 	(void)sched_yield();
 }
 
+static void linger(const struct holder *holder, uint32_t round)
+{
+	const struct holders *all = holder->all;
+
+	/* Looking at the clock would make most of what a CPU-wide session traces of this. */
+	for (unsigned turn = 1; all->round == round && !holder->dismissed; turn++) {
+		if (turn % CLOCK_TURNS == 0 && now_nsec(CLOCK_MONOTONIC) >= all->deadline)
+			return;
+		if (all->keep)
+			holders_pause();
+	}
+}
+
 static void take_turn(struct holder *holder, uint32_t round)
 {
 	struct holders *all = holder->all;
@@ -85,10 +99,8 @@ static void take_turn(struct holder *holder, uint32_t round)
 			atomic_compare_exchange_strong(&all->round, &expected, round + 1);
 		futex_post(&all->complete, round);
 	}
-	while (placed && all->round == round && !holder->dismissed &&
-	       now_nsec(CLOCK_MONOTONIC) < all->deadline)
-		if (all->keep)
-			holders_pause();
+	if (placed)
+		linger(holder, round);
 }
 
 static void *run_holder(void *argument)

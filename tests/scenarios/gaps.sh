@@ -149,6 +149,6 @@ a_cpu_goes_offline_cpu_wide() {
 	sinkctl release "$lease"
 	sinkctl attach "$lease" --summary summary -o perf.data
 	expect_gap summary cpu-offline 'CPU 2'
-	expect_calls --perf all perf.data alpha 10000
+	expect_calls perf.data alpha 10000
 	expect_calls perf.data beta 1000
 }
