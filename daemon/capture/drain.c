@@ -203,6 +203,19 @@ static int restart(struct worker *worker, const struct cpuset *cpus)
 	return r;
 }
 
+/* Writing to the log can sleep, and so give away a held CPU. That waits unless the room is needed. */
+static int cycle(struct worker *worker, const struct cpuset *cpus)
+{
+	bool crowded = false;
+
+	int r = events_disable_role(worker, cpus, ROLE_TRACE);
+	CPUSET_FOREACH(cpu, cpus)
+		crowded |= ring_is_crowded(&worker->rings[cpu]);
+	if (r >= 0 && crowded)
+		r = collect(worker);
+	return r < 0 ? r : events_enable_role(worker, cpus, ROLE_TRACE);
+}
+
 /* CPU-wide events never stop by themselves. With every CPU held, only the worker runs untraced. */
 static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 {
@@ -211,12 +224,15 @@ static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 	int r = collect(worker);
 	uint64_t from = now_nsec(CLOCK_MONOTONIC);
 
-	worker->ledger.intruded = (struct cpuset){0};
+	worker->ledger.paused = *cpus;
+	worker->ledger.intruded = false;
 	if (r >= 0)
-		r = restart(worker, cpus);
+		r = cycle(worker, cpus);
 	held &= holders_release(worker->holders);
+	if (r >= 0)
+		r = collect(worker);
 
-	if (!held || cpuset_overlaps(&worker->ledger.intruded, cpus))
+	if (!held || worker->ledger.intruded)
 		report_window(worker, from, !held, held ? "tasks ran" : "tasks may have run");
 	else if (worker->order.spec.kernel)
 		report_window(worker, from, true, "interrupts may have been handled");
@@ -281,8 +297,10 @@ static int drain_overdue(struct worker *worker)
 	return r == -ETIMEDOUT ? 0 : r;
 }
 
+/* The target had its CPUs for `elapsed`, and then the drain took until now. */
 static void adapt(struct worker *worker, uint64_t elapsed)
 {
+	uint64_t now = now_nsec(CLOCK_MONOTONIC), cost = now - worker->last_drain - elapsed;
 	uint64_t trace_bytes = 0, record_bytes = 0;
 
 	CPUSET_FOREACH(cpu, &worker->cpus) {
@@ -292,9 +310,14 @@ static void adapt(struct worker *worker, uint64_t elapsed)
 		record_bytes = MAX(record_bytes, ring->record_bytes);
 		ring->trace_bytes = ring->record_bytes = 0;
 	}
-	pace_observe(&worker->pace, elapsed, trace_bytes, record_bytes);
+	/* A CPU-wide session traces its own drains too, which must not take over the machine. */
+	pace_observe(&worker->pace, elapsed + (worker_is_cpu_wide(worker) ? cost : 0), trace_bytes,
+		     record_bytes);
+	if (worker_is_cpu_wide(worker))
+		pace_rest(&worker->pace,
+			  worker->order.spec.drain == DRAIN_GAPLESS ? cost / REST_DIVISOR : cost);
 	worker->copied = (struct cpuset){0};
-	worker->last_drain = now_nsec(CLOCK_MONOTONIC);
+	worker->last_drain = now;
 }
 
 int drain_tick(struct worker *worker)

@@ -110,6 +110,7 @@ static void note_start(struct ledger *ledger, const struct record *record)
 	struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
 
 	cpu->started = record->sample.time;
+	cpuset_remove(&ledger->paused, record->sample.cpu);
 	if (ledger->spec->scope == SCOPE_CPUS)
 		return;
 	note_arrival(ledger, record);
@@ -245,7 +246,7 @@ void ledger_note(struct ledger *ledger, const struct record *record)
 		note_switch_in(ledger, record);
 	else if (type == PERF_RECORD_SWITCH_CPU_WIDE && !out && record->sample.pid != 0 &&
 		 record->sample.pid != ledger->own_pid)
-		cpuset_add(&ledger->intruded, record->sample.cpu);
+		ledger->intruded |= cpuset_has(&ledger->paused, record->sample.cpu);
 	else if (type == PERF_RECORD_EXIT && ledger->spec->scope != SCOPE_CPUS)
 		note_exit(ledger, record);
 }

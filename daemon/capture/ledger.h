@@ -32,7 +32,8 @@ struct ledger {
 	struct cpuset heard;    /* a record came */
 	struct cpuset disabled; /* the kernel may have turned an event off */
 	struct cpuset overrun;  /* and its ring was full */
-	struct cpuset intruded; /* CPU-wide: a task that is not the worker came in */
+	struct cpuset paused;   /* CPU-wide: set by the worker, until the tracer starts again */
+	bool intruded;          /* another task came in on such a CPU */
 	bool exec_seen;
 	uint64_t last_company; /* CLOCK_MONOTONIC when one task last came in after another, or 0 */
 

@@ -34,3 +34,8 @@ void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uin
 	uint64_t ceiling = MIN(pace->period + pace->period / 4, pace->longest);
 	pace->period = MAX(MIN(ideal, ceiling), PACE_MIN_NSEC);
 }
+
+void pace_rest(struct pace *pace, uint64_t nsec)
+{
+	pace->period = MAX(pace->period, MIN(nsec, LONGEST_MAX_NSEC));
+}

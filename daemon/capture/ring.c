@@ -229,6 +229,15 @@ bool ring_was_full(const struct ring *ring, const struct record_aux *aux)
 	return false;
 }
 
+bool ring_is_crowded(const struct ring *ring)
+{
+	if (!ring->aux)
+		return false;
+
+	uint64_t head = __atomic_load_n(&libperf_control_page(ring->records)->aux_head, __ATOMIC_RELAXED);
+	return head - ring->aux_tails[0] >= ring->aux_size / 2;
+}
+
 void ring_release(struct ring *ring)
 {
 	if (!ring->aux || ring->aux_tails[0] == ring->aux_next)

@@ -65,6 +65,9 @@ struct span ring_chunk(const struct ring *ring, const struct record_aux *aux);
 /* The chunk took all the room that older chunks had left it. */
 bool ring_was_full(const struct ring *ring, const struct record_aux *aux);
 
+/* Half of the AUX ring or more awaits collection. */
+bool ring_is_crowded(const struct ring *ring);
+
 /* Gives the kernel back the AUX bytes before aux_next. */
 void ring_release(struct ring *ring);
 
