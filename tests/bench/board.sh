@@ -7,7 +7,7 @@ shared=$PWD runs=$1
 # shellcheck source=tests/bench/measure.sh
 source "$shared/measure.sh"
 
-CALLS=3000000 RACE_RUNS=100 IDLE_SECONDS=30
+CALLS=3000000 RACE_RUNS=$((20 * runs)) IDLE_SECONDS=30
 PERF=(perf record -q --no-bpf-event -e cs_etm//u '-m,4M' -o perf.data)
 SINKD=(sinkctl record -q -e cs_etm//u '-m,4M' -o perf.data --summary summary)
 
@@ -110,10 +110,10 @@ peak_memory() { # NAME CALLS RECORDER...
 
 measure_memory() {
 	for ((run = 0; run < runs; run++)); do
-		peak_memory perf-short 1000000 "${PERF[@]}"
-		peak_memory perf-long 10000000 "${PERF[@]}"
-		peak_memory sinkd-short 1000000 "${SINKD[@]}"
-		peak_memory sinkd-long 10000000 "${SINKD[@]}"
+		peak_memory perf-short $((CALLS / 5)) "${PERF[@]}"
+		peak_memory perf-long $((CALLS * 2)) "${PERF[@]}"
+		peak_memory sinkd-short $((CALLS / 5)) "${SINKD[@]}"
+		peak_memory sinkd-long $((CALLS * 2)) "${SINKD[@]}"
 	done
 	rm summary
 
@@ -138,7 +138,7 @@ systemctl start sinkd
 rm perf.data* summary
 
 for part in "${@:2}"; do
-	echo "bench: $part" >&2
+	echo "bench: $part, at $SECONDS s" >&2
 	"measure_$part"
 done
 tar -c -f "$shared/debug.tar" .debug

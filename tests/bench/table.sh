@@ -65,7 +65,7 @@ mebibytes() { # NAME
 }
 
 memory_rows() {
-	row 'Peak memory for 1,000,000 calls, then ten times as many' flat \
+	row 'Peak memory for 600,000 calls, then ten times as many' flat \
 		"$(mebibytes sinkd-short), $(mebibytes sinkd-long)" "$(mebibytes perf-short), $(mebibytes perf-long)"
 	row 'Idle broker, after those runs' 'under 4 MiB; wakes only for its watchdog' \
 		"$(mebibytes idle-rss) resident, $(mebibytes idle-pss) proportional; wakeups in 30 s: $(median idle-wakeups)" ''

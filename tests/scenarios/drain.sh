@@ -26,6 +26,13 @@ expect_calls_as_reported() {
 	fi
 }
 
+scenario cpu_wide_outlasts_the_buffer kernel=7.3
+cpu_wide_outlasts_the_buffer() {
+	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha 200000
+	(($(jq .bytes summary) > 2 << 20)) || fail "no more than one buffer was kept"
+	expect_calls_as_reported alpha 200000
+}
+
 scenario gapless_with_two_threads kernel=6.12
 gapless_with_two_threads() {
 	as alice sinkctl record --drain gapless -m,1M --summary summary -- in-threads 200000 200000

@@ -67,12 +67,14 @@ one_thread_of_a_process() {
 	expect_calls perf.data in_thread_0 0
 }
 
+# A drain is a switch too, and so costs perf 6.1 a branch. These runs fit the buffer without one.
 scenario every_cpu
 every_cpu() {
-	spawn alice taskset -c 0 alpha --wait go --linger end 10000
+	in_turn alice flock --no-fork running alpha --wait go 10000 &
 	local earlier=$!
 	await_gate go
-	sinkctl record -e cs_etm//u --summary summary -a -- sh -c "$(pass_gates go end); taskset -c 3 beta 5000"
+	sinkctl record -e cs_etm//u --drain off --summary summary -a \
+		-- sh -c ': >go; flock running chrt --fifo 1 taskset -c 3 beta 5000'
 	expect_complete summary
 	expect_calls --perf all --tid $earlier perf.data alpha 10000
 	expect_calls --perf all perf.data beta 5000
@@ -80,7 +82,8 @@ every_cpu() {
 
 scenario some_cpus
 some_cpus() {
-	sinkctl record -e cs_etm//u -C 1,3 -- sh -c 'taskset -c 3 alpha 10000; taskset -c 2 beta 100'
+	sinkctl record -e cs_etm//u --drain off -C 1,3 \
+		-- chrt --fifo 1 sh -c 'taskset -c 3 alpha 10000; taskset -c 2 beta 100'
 	expect_calls --perf all perf.data alpha 10000
 	expect_calls perf.data beta 0
 }
