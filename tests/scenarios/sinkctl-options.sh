@@ -1,0 +1,150 @@
+# shellcheck shell=bash
+# sinkctl record's options, exit statuses and messages.
+
+expect_summary() { # FILTER: a jq test of summary.json
+	jq -e "$1" summary.json >/dev/null || fail "not $1:"$'\n'"$(<summary.json)"
+}
+
+scenario sinkctl_passes_on_the_commands_status kernel=6.12
+sinkctl_passes_on_the_commands_status() {
+	expect_status 3 as alice sinkctl record --summary summary.json -- sh -c 'echo out; exit 3'
+	expect_equal "$(<stdout)" out
+	expect_stderr 'wrote .* of trace to perf.data: complete'
+	expect_summary '.command_ran and .command_status == 3 and .reason == "target-exited" and .bytes > 0'
+	expect_summary '.completeness == "complete" and .gaps == []'
+
+	expect_status 137 as alice sinkctl record -q -- sh -c 'kill -9 $$'
+	expect_equal "$(<stderr)" "" "the output of -q"
+	expect_status 127 as alice sinkctl record --summary summary.json -- no-such-program
+	expect_summary '.command_ran == false and .reason == "exec-failed"'
+	expect_status 126 as alice sinkctl record -- /etc/passwd
+}
+
+scenario sinkctl_refuses_with_the_choices kernel=6.12
+sinkctl_refuses_with_the_choices() {
+	echo precious >perf.data
+	refused() { # STATUS REGEX OPTION...
+		expect_status "$1" as alice sinkctl record "${@:3}" --summary summary.json -- touch ran
+		expect_stderr "$2"
+		expect_summary ".command_ran == false and .exit_status == $1 and .bytes == 0"
+	}
+	refused 64 'tmc_etr9.*tmc_etr0' -e cs_etm/@tmc_etr9/u
+	refused 64 'tmc_etr9.*tmc_etr0' --sink tmc_etr9
+	refused 64 'timestomp.*timestamp' -e cs_etm/timestomp/u
+	refused 64 'intel_pt.*cs_etm' -e intel_pt//u
+	refused 64 '--call-graph' --call-graph dwarf
+	refused 64 "no function 'nothing'" --filter "filter nothing @ $(type -P alpha)"
+	refused 64 'no-such.service' --unit no-such
+	refused 74 'missing/out' -o missing/out
+	refused 77 . -e cs_etm//k
+	expect_status 64 sinkctl record -C 9 -- touch ran
+	expect_stderr '9.*0-3'
+
+	expect_equal "$(echo ran* perf.data*) $(<perf.data)" "ran* perf.data precious"
+}
+
+scenario sinkctl_falls_back_to_user_space kernel=6.12
+sinkctl_falls_back_to_user_space() {
+	expect_status 0 as alice sinkctl record -e cs_etm/@tmc_etr0,timestamp/ -m,1M --no-bpf-event -- alpha 1000
+	expect_stderr 'user space only'
+	expect_calls perf.data alpha 1000
+
+	expect_status 0 sinkctl acquire -e cs_etm// -p $$ --no-start
+	expect_no_match stderr 'user space only'
+	sinkctl leases --json | jq -e 'last.details.kernel'
+}
+
+scenario sinkctl_filters_by_symbol
+sinkctl_filters_by_symbol() {
+	mkdir 'my apps, too'
+	cp "$(type -P alpha)" 'my apps, too/the app'
+	as alice sinkctl record --filter 'filter call_alpha @ my apps, too/the app' -- './my apps, too/the app' 1000
+	# A call and a jump back in each round. Whether the ends of the loop show depends on the compiler.
+	expect_branches perf.data call_alpha 1999..2003
+	on_host perf.data only_these_branch call_alpha
+
+	as alice sinkctl record -o window.data --filter "start call_alpha @ $(type -P alpha)" \
+		--filter "stop workload_pass_gate @ $(type -P alpha)" -- alpha 1000
+	expect_calls window.data alpha 1000
+	expect_branches window.data workload_parse 0
+}
+
+only_these_branch() { # FUNCTION
+	local found
+	found=$(tally perf.data | awk '$1 == "branches" && $3 != "[unknown]" { print $3 }' | sort -u)
+	[[ $found == "$1" ]] || { echo "branches start in: $found" >&2 && return 1; }
+}
+
+scenario sinkctl_adds_sampling_events kernel=6.12
+sinkctl_adds_sampling_events() {
+	as alice sinkctl record -e cs_etm//u -e cpu-clock/freq=500/,page-faults/period=1/u -- alpha 20000
+	expect_calls --perf all perf.data alpha 20000
+	on_host --perf all perf.data has_samples_of cpu-clock page-faults
+}
+
+has_samples_of() { # EVENT...
+	local event
+	perf script --no-itrace -F event >events
+	for event; do
+		grep -q "$event" events || { echo "no sample of $event" >&2 && return 1; }
+	done
+}
+
+scenario sinkctl_limits_leave_the_command_running kernel=6.12
+sinkctl_limits_leave_the_command_running() {
+	local limit recorder
+	for limit in --duration=4s:expired --max-size=16K:budget; do
+		spawn alice sinkctl record "${limit%:*}" --summary summary.json -- alpha --linger end 5000 2>log
+		recorder=$!
+		wait_for grep -q 'runs on untraced' log
+		expect_equal "$(sinkctl sinks --json | jq -r '.[0].state')" free
+		open_gate end
+		expect_exit 0 $recorder
+		expect_summary ".reason == \"${limit#*:}\" and .command_status == 0"
+		rm log
+	done
+
+	spawn alice sinkctl record --name mine --summary summary.json -- alpha --linger end 1000
+	recorder=$!
+	await_gate end
+	sinkctl revoke mine
+	open_gate end
+	expect_exit 76 $recorder
+	expect_summary '.reason == "revoked" and .command_ran and .command_status == 0'
+	expect_calls perf.data alpha 1000
+}
+
+scenario sinkctl_names_gaps_and_remedies kernel=6.12
+sinkctl_names_gaps_and_remedies() {
+	expect_status 65 as alice taskset -c 1 sinkctl record --drain=off -m,64K --fail-on-gap --summary summary.json \
+		-- alpha 200000
+	expect_stderr 'sink-wrap|ring-full' 'remedy: .*--drain=gapless' 'not complete'
+	expect_summary '.completeness == "gaps" and .command_status == 0 and .gaps[0].monotonic_nsec > 0'
+
+	expect_status 65 as alice sinkctl record -D -1 -- alpha 10
+	expect_stderr 'no trace was captured: tracing was never enabled'
+}
+
+scenario sinkctl_warns_of_what_perf_decodes_badly kernel=6.12
+sinkctl_warns_of_what_perf_decodes_badly() {
+	expect_status 0 as alice sinkctl record -- with-jit 10
+	expect_stderr 'anonymous executable memory'
+	expect_status 0 unshare --pid --fork --mount-proc sinkctl record -o inner.data -- alpha 10
+	expect_stderr 'PID namespace'
+	expect_status 0 as alice sinkctl record -- alpha 10
+	expect_no_match stderr warning
+}
+
+scenario sinkctl_on_a_terminal kernel=6.12
+sinkctl_on_a_terminal() {
+	mkfifo keys
+	systemd-run --pty --wait --quiet --same-dir --uid alice --setenv TERM=xterm --setenv HOME="$(home_of alice)" \
+		sinkctl record -- alpha --linger end 1000 <>keys >screen &
+	local terminal=$!
+	await_gate end
+	wait_for grep -q '\[ recording: .* of trace' screen
+	printf '\003' >keys
+	expect_exit 130 $terminal
+	expect_match screen 'wrote .* complete'
+	expect_calls perf.data alpha 1000
+}
