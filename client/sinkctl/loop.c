@@ -22,6 +22,7 @@ struct loop {
 	uint64_t granted_usec; /* CLOCK_REALTIME */
 	uint64_t progress_due_usec;
 	uint64_t signalled_usec;
+	int last_signal;
 	size_t toggles_done;
 
 	struct sinkd_call *switching; /* a Start or Stop */
@@ -76,6 +77,7 @@ static void on_signal(struct loop *loop, const struct signal_event *signal)
 		take_snapshot(loop);
 		return;
 	}
+	loop->last_signal = signal->number;
 	if (loop->signalled_usec == 0)
 		loop->signalled_usec = now;
 	loop->gave_up = now - loop->signalled_usec >= SECOND_SIGNAL_USEC;
@@ -334,6 +336,8 @@ void loop_run(struct recording *recording)
 	/* Control commands are still answered, or a command that waits for its ack would never end. */
 	while (recording->workload.running && !loop.gave_up)
 		step(&loop);
+	if (recording->workload.running && !recording->outcome.cut_short)
+		recording->outcome.interrupted_by = loop.last_signal;
 	sinkd_call_cancel(loop.switching);
 	sinkd_call_cancel(loop.ending);
 }

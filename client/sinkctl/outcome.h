@@ -11,7 +11,7 @@
 
 struct outcome {
 	struct sinkd_error error; /* the first one; SINKD_ERROR_NONE if there was none */
-	int interrupted_by;       /* a signal that came before the recording began */
+	int interrupted_by;       /* a signal that ended the wait for a lease, or for the command */
 	uint64_t lease_id;
 
 	bool command_ran;

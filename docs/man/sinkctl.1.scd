@@ -279,7 +279,8 @@ ended it) unless one of these applies. A command that sinkctl ended through
 	The command could not be run, or was not found.
 
 *128* + _N_
-	Signal _N_ came before the recording began.
+	Signal _N_ came before the recording began, or ended the wait for the
+	command.
 
 Reaching your own *--duration* or *--max-size*, or a *release*, does not cut a
 recording short.

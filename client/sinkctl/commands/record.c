@@ -69,6 +69,9 @@ static int set_up(struct recording *recording, struct sinkd_error *error)
 		r = open_stream(recording, error);
 	if (r >= 0)
 		r = start_tracing(recording, error);
+	/* Revoked or released before it began: like a busy sink, that leaves the command unrun. */
+	if (r < 0 && error->kind == SINKD_ERROR_WRONG_STATE)
+		error->kind = SINKD_ERROR_BUSY;
 	return r < 0 ? r : workload_run(&recording->workload, &recording->outcome, error);
 }
 

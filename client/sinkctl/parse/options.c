@@ -5,6 +5,7 @@
 
 #include "flags.h"
 #include "text.h"
+#include "units.h"
 
 #define OPERAND 1             /* what getopt returns for one */
 #define FIRST_LONG_FLAG 0x100 /* plus the index in flags[] */
@@ -122,6 +123,14 @@ static int check_target(const struct options *options, enum syntax syntax, struc
 
 static int check_record(struct options *options, struct failure *failure)
 {
+	uint64_t usec;
+
+	/* Otherwise it would queue, and only then find that there is no such program. */
+	if (options->command && streq(options->command[-1], "--wait") &&
+	    parse_duration(options->command[0], &usec) >= 0)
+		return fail(failure, -EINVAL, "the time goes after '=', as in --wait=%s",
+			    options->command[0]);
+
 	if (options->flight_size > 0 && !options->snapshots)
 		options->snapshots = options->snapshot_on_exit = true;
 

@@ -110,6 +110,7 @@ TEST(refusals_name_the_cause)
 		{"-D 30-40,10-20 app", "rising"},
 		{"-D -2 app", "-D takes"},
 		{"-o - --summary - app", "overwrite the trace"},
+		{"--wait 30s -- app", "--wait=30s"},
 		{"--share -S app", "cannot control"},
 	};
 
