@@ -120,7 +120,8 @@ int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buff
 	if (snapshot->size < sizeof(header))
 		return -EBADMSG;
 	memcpy(&header, snapshot->data, sizeof(header));
-	if (header.size > snapshot->size)
+	if (header.size < sizeof(header) || header.size % SINKD_FRAME_ALIGN != 0 ||
+	    header.size > snapshot->size)
 		return -EBADMSG;
 
 	struct walk walk = {.rest = {snapshot->data + header.size, snapshot->size - header.size}};

@@ -5,7 +5,8 @@
 #include "text.h"
 
 struct named_sinks {
-	const struct device *sinks[SINKS_NAMED_MAX];
+	struct device_set set;
+	const char *first;
 	size_t n;
 };
 
@@ -31,14 +32,16 @@ static void list_sinks(const struct topology *topology, char choices[static CHOI
 static int find_named_sinks(const struct request *request, const struct topology *topology,
 			    struct named_sinks *ret, struct failure *failure)
 {
-	for (ret->n = 0; ret->n < request->n_sinks; ret->n++) {
-		const char *name = request->sinks[ret->n];
+	*ret = (struct named_sinks){.first = request->sinks[0], .n = request->n_sinks};
+	for (size_t i = 0; i < request->n_sinks; i++) {
+		const char *name = request->sinks[i];
 		const struct device *sink = topology_find_sink(topology, name);
 		char choices[CHOICES_MAX] = "";
 
-		ret->sinks[ret->n] = sink;
-		if (sink && cpuset_count(&sink->cpus) > 0)
+		if (sink && cpuset_count(&sink->cpus) > 0) {
+			device_set_add(&ret->set, sink->index);
 			continue;
+		}
 		list_sinks(topology, choices);
 		return fail(failure, -EINVAL, "%s sink '%.64s'; valid sinks: %s",
 			    sink ? "no CPU reaches the" : "unknown", name, choices);
@@ -109,14 +112,12 @@ static const struct device *nearest_sink(const struct topology *topology, const 
 	const struct device *nearest = NULL;
 	size_t shortest = SIZE_MAX;
 
-	for (size_t i = 0; i < named->n; i++) {
-		const struct device *sink = named->sinks[i];
+	for (unsigned i = 0; i < topology_n_devices(topology); i++) {
+		const struct device *sink = topology_device(topology, i);
 		struct path path;
 
-		if (topology_path(topology, cpu, sink, &path) < 0)
-			continue;
-		if (path.length < shortest ||
-		    (nearest && path.length == shortest && sink->index < nearest->index)) {
+		if (device_set_has(&named->set, i) && topology_path(topology, cpu, sink, &path) == 0 &&
+		    path.length < shortest) {
 			nearest = sink;
 			shortest = path.length;
 		}
@@ -145,8 +146,7 @@ static int refuse_cpus(const struct topology *topology, const struct named_sinks
 	if (named->n > 0)
 		return fail(failure, -EINVAL,
 			    "CPU %.256s cannot reach %s; choose another sink, or CPUs that reach it: %s",
-			    CPUSET_TEXT(stranded), named->n == 1 ? named->sinks[0]->name : "those sinks",
-			    valid);
+			    CPUSET_TEXT(stranded), named->n == 1 ? named->first : "those sinks", valid);
 	return fail(failure, -ENODEV,
 		    "CPU %.256s has no %s; name the CPUs to trace, or pin the target to them with taskset; "
 		    "CPUs that can be traced: %s",

@@ -39,8 +39,9 @@ static void join(const struct buffer *snapshot)
 	}
 	require(stitch_add(&stitch, snapshot, &stream) >= 0);
 	stitch_end(&stitch, SINKD_REASON_RELEASED, "", &stream);
-	require_whole_frames((struct frame_cursor){stream.data + sizeof(struct sinkd_wire_header),
-						   stream.size - sizeof(struct sinkd_wire_header)});
+
+	uint32_t header = ((const struct sinkd_wire_header *)stream.data)->size;
+	require_whole_frames((struct frame_cursor){stream.data + header, stream.size - header});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

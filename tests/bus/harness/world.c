@@ -103,11 +103,12 @@ static void require_alive(pid_t pid, const char *log)
 static void start_bus(void)
 {
 	const char *address = format("unix:path=%s/socket", world.dir.path);
+	const char *config = SOURCE_DIR "/tests/bus/bus.conf";
 
 	assert_ok(setenv("DBUS_SYSTEM_BUS_ADDRESS", address, 1));
-	world.bus = spawn("bus.log", (const char *[]){"dbus-daemon", "--config-file",
-						      SOURCE_DIR "/tests/bus/bus.conf", "--address", address,
-						      "--print-address", "--nofork", "--nosyslog", NULL});
+	world.bus = spawn("bus.log",
+			  (const char *[]){"dbus-daemon", "--config-file", config, "--address", address,
+					   "--print-address", "--nofork", "--nosyslog", NULL});
 	await((require_alive(world.bus, "bus.log"), strstr(read_log("bus.log"), "guid=")));
 }
 

@@ -172,8 +172,10 @@ static void invent(struct lease *lease)
 		.arrival = step,
 		.contested_at = NEVER,
 		.memory = below(200),
-		.request = {lease, &lease->claim, below(USERS), priorities[below(4)]},
+		.request = {.lease = lease, .claim = &lease->claim},
 	};
+	lease->request.uid = below(USERS);
+	lease->request.priority = priorities[below(4)];
 	lease->request.wait_usec = below(3) == 0 ? 0 : some_time();
 	lease->request.duration_usec = some_time();
 	lease->request.contested_usec = some_time();
