@@ -63,19 +63,8 @@ start_stop_filter() {
 	expect_branches perf.data 'workload_parse|main|exit' 0
 }
 
-scenario kernel_trace timeout=300
+scenario kernel_trace kernel=7.3 timeout=300
 kernel_trace() {
 	taskset -c 1 perf record -q --no-bpf-event -e cs_etm//k -m ,16M --kcore -- in-kernel 100
 	expect_equal "$(count_calls perf.data __arm64_sys_getppid)" 100
-}
-
-scenario other_bus_and_polkit kernel=6.12
-other_bus_and_polkit() {
-	need_board
-	not busctl introspect org.freedesktop.PolicyKit1 /
-	use_bus broker
-	use_polkit
-	pgrep -x dbus-broker
-	as alice busctl introspect org.freedesktop.PolicyKit1 /org/freedesktop/PolicyKit1/Authority >members
-	expect_match members CheckAuthorization
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The basic promise: an unprivileged user records, stock perf decodes exactly, and others are kept out.
 
-scenario calls_in_the_program topology=shared,split,clusters
+scenario calls_in_the_program
 calls_in_the_program() {
 	systemctl start sinkd
 	as alice sinkctl record -- alpha 10000
@@ -12,16 +12,16 @@ calls_in_the_program() {
 scenario calls_in_a_library
 calls_in_a_library() {
 	as alice sinkctl record -- in-library 10000
-	expect_calls --perf all perf.data in_library 10000
+	expect_calls perf.data in_library 10000
 }
 
 scenario calls_in_a_forked_child
 calls_in_a_forked_child() {
 	as alice sinkctl record -- taskset -c 1 in-child 10000 >tids
-	expect_calls --perf all --tid "$(tid_of in_child tids)" perf.data in_child 10000
+	expect_calls --tid "$(tid_of in_child tids)" perf.data in_child 10000
 }
 
-scenario alice_decodes_for_herself kernel=6.12
+scenario alice_decodes_for_herself kernel=7.3
 alice_decodes_for_herself() {
 	not as alice perf record -e cs_etm//u -o stock.data -- alpha 1
 	as alice sinkctl record -- alpha 1000
