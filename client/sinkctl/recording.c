@@ -51,7 +51,8 @@ static void run(struct recording *recording, recording_setup *setup)
 		outcome->lease_id = sinkd_lease_get_info(recording->lease)->id;
 	if (r < 0) {
 		outcome->interrupted_by = recording->connection.interrupted_by;
-		if (recording->owns_lease && error.kind != SINKD_ERROR_EXEC)
+		if (recording->owns_lease && error.kind != SINKD_ERROR_EXEC &&
+		    error.kind != SINKD_ERROR_DAEMON_DIED)
 			outcome->totals.reason = sinkd_lease_get_info(recording->lease)->reason;
 		outcome_fail(outcome, &error);
 		return;
