@@ -37,5 +37,5 @@ void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uin
 
 void pace_rest(struct pace *pace, uint64_t nsec)
 {
-	pace->period = MAX(pace->period, MIN(nsec, LONGEST_MAX_NSEC));
+	pace->period = MAX(pace->period, MIN(nsec, NSEC_PER_SEC));
 }

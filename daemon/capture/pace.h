@@ -24,5 +24,5 @@ struct pace pace_start(struct pace_limits limits);
 /* The most trace and record bytes that any one ring got in this time. */
 void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uint64_t record_bytes);
 
-/* Makes the next period at least this long, up to 0.1 s. */
+/* Makes the next period at least this long, up to a second. */
 void pace_rest(struct pace *pace, uint64_t nsec);

@@ -51,15 +51,19 @@ measure_honesty() {
 	done
 }
 
+monitor_hears() {
+	busctl call io.sinkd1 /io/sinkd1 org.freedesktop.DBus.Peer Ping && grep -q Ping messages
+}
+
 # From the Release call to the signal that the waiting lease is ready, by the bus's own clock.
 hand_over() {
 	local first second monitor
 	first=$(sinkctl acquire -m,4M -p "$1")
 	second=$(busctl call io.sinkd1 /io/sinkd1 io.sinkd1.Manager Acquire 'a{sv}' 4 \
 		pid u "$1" detach b true wait-usec t 600000000 aux-size t 4194304 | grep -oE '[0-9]+"' | tr -d '"')
-	busctl monitor --json=short --match member=Release --match member=PropertiesChanged >messages 2>notices &
+	busctl monitor --json=short --match=member={Ping,Release,PropertiesChanged} >messages &
 	monitor=$!
-	await grep -q Monitoring notices
+	await monitor_hears
 	sinkctl release "$first" >&2
 	sleep 1 # polling would slow what is measured
 	await grep -q '"ready"' messages
@@ -68,7 +72,7 @@ hand_over() {
 	sinkctl discard "$second" >&2
 	jq -rs '(map(select(.payload.data[1].State?.data == "ready"))[0]["timestamp-realtime"]) -
 		(map(select(.member == "Release"))[0]["timestamp-realtime"]) | "handover \(.)"' messages
-	rm messages notices
+	rm messages
 }
 
 measure_latency() {

@@ -8,7 +8,7 @@ time_as() { # NAME COMMAND...
 }
 
 await() { # COMMAND...
-	local deadline=$((SECONDS + 600))
+	local deadline=$((SECONDS + 120))
 	until "$@" >/dev/null 2>&1; do
 		((SECONDS < deadline)) || { echo "bench: gave up waiting for: $*" >&2 && exit 1; }
 		sleep 0.05

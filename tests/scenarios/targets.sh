@@ -150,7 +150,7 @@ a_worker_drops_its_capabilities() {
 	expect_equal "$(worker_capabilities Prm)" $none
 	as alice sinkctl discard "$lease"
 
-	lease=$(sinkctl acquire -e cs_etm//u -a)
+	lease=$(sinkctl acquire -e cs_etm//u --drain off -a)
 	sinkctl snapshot "$lease" -o perf.data
 	expect_equal "$(worker_capabilities Eff)" $none
 	expect_equal "$(worker_capabilities Prm)" "$none $sys_admin"
