@@ -18,7 +18,7 @@ run_bus_examples() {
 
 	spawn carol sleep infinity
 	expect_status 1 as carol env pid=$! bash -euo pipefail examples.sh
-	expect_stderr 'group sinkd'
+	expect_stderr 'Access denied'
 }
 
 scenario busctl_on_dbus_daemon kernel=6.12
