@@ -3,8 +3,11 @@
 
 DEFINE_COUNTED(routine)
 
+/* perf shows branches, so a function that crashed before its first one would not appear. */
 __attribute__((noinline)) static void fall_over(void)
 {
+	for (volatile int steps = 3; steps > 0; steps--)
+		continue;
 	__builtin_trap();
 }
 
