@@ -29,7 +29,8 @@ install_service() { # ARGUMENTS: of alpha, which alice runs as example.service
 }
 
 flight_recorder_is_on() { # PID
-	sinkctl leases --json | jq -e "any(.name == \"flight-example\" and .started and .details.pid == $1)"
+	systemctl is-active sinkd-flight@example &&
+		sinkctl leases --json | jq -e "any(.state == \"running\" and .details.pid == $1)"
 }
 
 scenario example_flight_recorder_saves_a_failure kernel=7.3
@@ -43,6 +44,8 @@ example_flight_recorder_saves_a_failure() {
 	systemctl start example
 
 	pid=$(systemctl show --value -p MainPID example)
+	wait_for flight_recorder_is_on "$pid"
+	systemctl restart sinkd
 	wait_for flight_recorder_is_on "$pid"
 	open_gate go
 	await_gate end
