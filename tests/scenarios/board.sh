@@ -63,7 +63,7 @@ start_stop_filter() {
 	expect_branches perf.data 'workload_parse|main|exit' 0
 }
 
-scenario kernel_trace kernel=7.3 timeout=300
+scenario kernel_trace kernel=6.12 timeout=300
 kernel_trace() {
 	taskset -c 1 perf record -q --no-bpf-event -e cs_etm//k -m ,16M --kcore -- in-kernel 100
 	expect_equal "$(count_calls perf.data __arm64_sys_getppid)" 100
