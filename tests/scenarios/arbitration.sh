@@ -20,17 +20,17 @@ two_at_once() {
 	expect_branches bob.data beta 7000..7100
 }
 
-scenario two_users_on_two_etrs topology=split
+scenario two_users_on_two_etrs topology=split kernel=6.12
 two_users_on_two_etrs() {
 	two_at_once tmc_etr0 tmc_etr1
 }
 
-scenario two_users_on_two_etfs topology=clusters
+scenario two_users_on_two_etfs topology=clusters kernel=7.3
 two_users_on_two_etfs() {
 	two_at_once tmc_etf0 tmc_etf1
 }
 
-scenario five_waiters_in_order
+scenario five_waiters_in_order kernel=6.12
 five_waiters_in_order() {
 	local users=(alice bob) waiters=() i
 	spawn alice sinkctl record -q -o first.data -- alpha --wait go 1000
@@ -67,7 +67,7 @@ refused_then_served() {
 	expect_exit 0 $waiter
 }
 
-scenario per_task_against_cpu_wide topology=split
+scenario per_task_against_cpu_wide topology=split kernel=7.3
 per_task_against_cpu_wide() {
 	spawn alice taskset -c 0 sinkctl record -o alice.data -- alpha --wait go 10000
 	local alice=$!
@@ -82,7 +82,7 @@ per_task_against_cpu_wide() {
 	expect_stderr 'root.*CPU-wide'
 }
 
-scenario etf_as_link_against_etf_as_sink topology=clusters
+scenario etf_as_link_against_etf_as_sink topology=clusters kernel=6.12
 etf_as_link_against_etf_as_sink() {
 	spawn alice taskset -c 0 sinkctl record --sink tmc_etr0 -o alice.data -- alpha --wait go 10000
 	local alice=$!
@@ -100,7 +100,7 @@ etf_as_link_against_etf_as_sink() {
 }
 
 # The two leases share no device, so only the ancestry tells that the kernel would refuse the second.
-scenario a_traced_processs_child topology=split
+scenario a_traced_processs_child topology=split kernel=6.12
 a_traced_processs_child() {
 	spawn alice taskset -c 0 sinkctl record --name parent -o parent.data -- \
 		sh -c 'taskset -c 2 beta --wait child.go 5000 & echo $! >child; exec alpha --wait go 1000'

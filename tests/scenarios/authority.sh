@@ -9,7 +9,7 @@ spawn_with_pid() {
 }
 
 # The daemon is frozen over each death and reuse, so that it has no chance to notice in between.
-scenario a_reused_target_pid
+scenario a_reused_target_pid kernel=6.12
 a_reused_target_pid() {
 	spawn bob sleep infinity
 	as bob sinkctl acquire --name holder -p $!
@@ -75,7 +75,7 @@ a_setuid_exec_ends_the_trace() {
 	not grep -q setuid-beta.*r-x perf.data
 }
 
-scenario a_target_turns_private
+scenario a_target_turns_private kernel=6.12
 a_target_turns_private() {
 	spawn alice turns-private --wait go --linger private 5000
 	local target=$! lease
@@ -115,7 +115,7 @@ what_needs_an_admin() {
 	[[ ! -e ran ]] || fail "the command ran"
 }
 
-scenario callers_in_namespaces
+scenario callers_in_namespaces kernel=6.12
 callers_in_namespaces() {
 	local sandbox=(unshare --map-root-user --pid --fork --mount-proc)
 	as alice unshare --map-root-user sinkctl record -o user.data -- alpha 10000

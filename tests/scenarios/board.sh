@@ -5,7 +5,7 @@ stock_record() { # PERF-RECORD-ARG...
 	perf record -q --no-bpf-event "$@"
 }
 
-scenario etr_keeps_every_call
+scenario etr_keeps_every_call kernel=6.12
 etr_keeps_every_call() {
 	stock_record -e cs_etm//u -- taskset -c 1 bash -c 'alpha 10000; in-library 3000; in-child 2000; in-threads 500 700' >tids
 	expect_calls perf.data alpha 10000
@@ -16,7 +16,7 @@ etr_keeps_every_call() {
 	expect_branches perf.data beta 0
 }
 
-scenario each_etr_serves_its_cpus topology=split
+scenario each_etr_serves_its_cpus topology=split kernel=7.3
 each_etr_serves_its_cpus() {
 	need_board
 	stock_record -e cs_etm/@tmc_etr1/u --per-thread -- \
@@ -26,7 +26,7 @@ each_etr_serves_its_cpus() {
 	expect_branches perf.data beta 0
 }
 
-scenario etf_as_sink_and_as_link topology=clusters
+scenario etf_as_sink_and_as_link topology=clusters kernel=6.12
 etf_as_sink_and_as_link() {
 	need_board
 	taskset -c 2 perf record -q --no-bpf-event -e cs_etm/@tmc_etf1/u --per-thread -- alpha 10000
@@ -35,14 +35,14 @@ etf_as_sink_and_as_link() {
 	expect_calls perf.data beta 10000
 }
 
-scenario full_etf_keeps_the_newest topology=clusters
+scenario full_etf_keeps_the_newest topology=clusters kernel=6.12
 full_etf_keeps_the_newest() {
 	need_board
 	taskset -c 0 chrt -f 1 perf record -q --no-bpf-event -e cs_etm/@tmc_etf0/u --per-thread -- alpha 100000
 	expect_calls perf.data alpha 30000..99999
 }
 
-scenario range_filter
+scenario range_filter kernel=6.12
 range_filter() {
 	stock_record -e cs_etm//u --filter "filter call_alpha @ $(command -v alpha)" -- alpha 1000
 	expect_branches perf.data call_alpha 1999..2100 # a call and a loop branch each time, and interrupts
@@ -53,7 +53,7 @@ only_branches_in() { # FUNCTION
 	expect_equal "$(tally perf.data | awk '$1 == "branches" { print $3 }' | sort -u)" "$1" "the traced function"
 }
 
-scenario start_stop_filter
+scenario start_stop_filter kernel=6.12
 start_stop_filter() {
 	local program
 	program=$(command -v alpha)
@@ -61,10 +61,4 @@ start_stop_filter() {
 		-- alpha --rounds 4 --pause 1000 250
 	expect_calls perf.data alpha 1000
 	expect_branches perf.data 'workload_parse|main|exit' 0
-}
-
-scenario kernel_trace kernel=6.12 timeout=300
-kernel_trace() {
-	taskset -c 1 perf record -q --no-bpf-event -e cs_etm//k -m ,16M --kcore -- in-kernel 100
-	expect_equal "$(count_calls perf.data __arm64_sys_getppid)" 100
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Every loss is reported with its cause, and what is not lost still arrives.
 
-scenario a_setuid_child
+scenario a_setuid_child kernel=7.3
 a_setuid_child() {
 	install -m 4755 "$(command -v beta)" /usr/local/bin/setuid-beta
 	defer rm /usr/local/bin/setuid-beta
@@ -100,7 +100,7 @@ report_warns() {
 	expect_match printed 'lost'
 }
 
-scenario a_sink_that_wraps
+scenario a_sink_that_wraps kernel=6.12
 a_sink_that_wraps() {
 	local cpu
 	# Before Linux 7.3, a truncation spares the event on CPU 0.

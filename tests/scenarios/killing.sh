@@ -112,7 +112,7 @@ killing_the_bus() {
 	expect_nothing_left
 }
 
-scenario stopping_drains_first topology=split
+scenario stopping_drains_first topology=split kernel=6.12
 stopping_drains_first() {
 	set_up_every_state
 	systemctl stop sinkd

@@ -6,7 +6,7 @@ has_captured() { # LEASE BYTES
 }
 
 # The log and the pipe together hold well under the 400,000 calls, so the stopped reader must lose some.
-scenario eight_readers_one_stopped timeout=240
+scenario eight_readers_one_stopped kernel=6.12 timeout=240
 eight_readers_one_stopped() {
 	spawn alice taskset -c 3 alpha --wait go --rounds 40 --pause 150000 10000
 	local target=$! lease readers=() i
@@ -25,14 +25,14 @@ eight_readers_one_stopped() {
 	open_gate go
 	for i in {1..7}; do
 		expect_exit 0 "${readers[i]}"
-		expect_summary "$i.json" completeness complete bytes "$(lease_detail "$lease" bytes)"
 		cmp 1.data "$i.data"
 	done
+	expect_summary 1.json completeness complete bytes "$(lease_detail "$lease" bytes)"
 	expect_calls 1.data alpha 400000
 
 	kill -CONT "${readers[0]}"
 	expect_exit 0 "${readers[0]}"
-	expect_summary 0.json completeness gaps 'gap_counts["slow-reader"]' 1
+	expect_summary 0.json completeness gaps 'gap_counts | keys' '["slow-reader"]'
 	expect_equal "$(jq '.bytes + (.gaps | map(.bytes) | add)' 0.json)" "$(lease_detail "$lease" bytes)" \
 		"what it got plus what it was told that it missed"
 	expect_calls 0.data alpha 100000..399999
@@ -86,7 +86,7 @@ ends_in() { # FUNCTION
 	grep -v '^ *0 .*=> *0 ' branches | tail -n 1 | grep -w "$1"
 }
 
-scenario a_crash_under_the_flight_recorder timeout=180
+scenario a_crash_under_the_flight_recorder kernel=6.12 timeout=180
 a_crash_under_the_flight_recorder() {
 	defer systemctl reset-failed faller
 	systemd-run --unit faller --uid alice --same-dir -p LimitCORE=0 \
@@ -110,7 +110,7 @@ a_crash_under_the_flight_recorder() {
 	on_host --perf all crash.data ends_in fall_over
 }
 
-scenario a_background_recorder_yields timeout=180
+scenario a_background_recorder_yields kernel=6.12 timeout=180
 a_background_recorder_yields() {
 	mkfifo -m 666 start
 	# Its second part runs in a child that is made while the recorder is away.

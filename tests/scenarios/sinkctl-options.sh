@@ -54,7 +54,7 @@ sinkctl_falls_back_to_user_space() {
 	sinkctl leases --json | jq -e 'last.details.kernel'
 }
 
-scenario sinkctl_filters_by_symbol
+scenario sinkctl_filters_by_symbol kernel=6.12
 sinkctl_filters_by_symbol() {
 	mkdir 'my apps, too'
 	cp "$(type -P alpha)" 'my apps, too/the app'

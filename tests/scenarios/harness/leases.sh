@@ -1,33 +1,36 @@
 # shellcheck shell=bash
-# Looking at leases from a scenario.
+# Looking at leases from a scenario. These are polled, and jq takes a second to start on the board.
 
-lease_field() { # LEASE KEY: by id or name, with the keys of `sinkctl leases --json`
-	sinkctl leases --json |
-		jq -er --arg lease "$1" --arg key "$2" \
-			'map(select((.id | tostring) == $lease or .name == $lease)) | last | .[$key]'
+lease_field() { # LEASE KEY: by id or name; KEY is a plain one of `sinkctl leases --json`
+	sinkctl leases --json | awk -F '": ' -v lease="$1" -v key="$2" '
+		/^    "/ { sub(/^ *"/, "", $1); gsub(/^"|"?,?$/, "", $2); field[$1] = $2 }
+		/^  }/ && (field["id"] == lease || field["name"] == lease) { value = field[key]; found = 1 }
+		END { if (found) print value; exit !found }'
 }
 
 lease_is() { # LEASE STATE
 	[[ $(lease_field "$1" state) == "$2" ]]
 }
 
-lease_detail() { # ID KEY: from GetDetails
-	busctl --json=short call io.sinkd1 "/io/sinkd1/lease/$1" io.sinkd1.Lease GetDetails |
-		jq -er --arg key "$2" '.data[0][$key].data'
+lease_detail() { # ID KEY: a number from GetDetails
+	[[ $(busctl call io.sinkd1 "/io/sinkd1/lease/$1" io.sinkd1.Lease GetDetails) =~ \"$2\"\ [tu]\ ([0-9]+) ]] &&
+		echo "${BASH_REMATCH[1]}"
 }
 
 has_readers() { # ID COUNT
-	(($(lease_detail "$1" readers) == $2))
+	[[ $(lease_detail "$1" readers) == "$2" ]]
 }
 
-# expect_summary FILE KEY VALUE...: of a --summary file; KEY is a jq path without its dot
+# expect_summary FILE KEY VALUE...: of a --summary file; KEY is a jq filter without its first dot
 expect_summary() {
-	local file=$1
+	local file=$1 filters=() values=()
 	shift
 	while (($#)); do
-		expect_equal "$(jq -r ".$1" "$file")" "$2" "$1 in $(jq -c 'del(.gaps[3:])' "$file")"
+		filters+=("(.$1)") values+=("$2")
 		shift 2
 	done
+	expect_equal "$(IFS=, && jq -r "[${filters[*]}] | map(tostring) | join(\" \")" "$file")" "${values[*]}" \
+		"${filters[*]} in $(<"$file")"$'\n'
 }
 
 sinkd_pid() {
