@@ -8,8 +8,6 @@
 #include "sysfs.h"
 #include "units.h"
 
-#define SYSFS_CONFIGURATIONS "kernel/config/cs-syscfg/configurations"
-
 const struct pmu_format *pmu_find_format(const struct pmu *pmu, const char *name)
 {
 	for (size_t i = 0; i < pmu->n_formats; i++)

@@ -228,7 +228,7 @@ static uint64_t fingerprint_entry(const struct dirent *entry)
 static int take_fingerprint(const char *root, uint64_t *ret)
 {
 	static const char *const folders[] = {SYSFS_DEVICES, SYSFS_PMU, SYSFS_PMU "/sinks",
-					      SYSFS_PMU "/events"};
+					      SYSFS_PMU "/events", SYSFS_CONFIGURATIONS};
 
 	*ret = 0;
 	FOREACH_ELEMENT(folder, folders) {

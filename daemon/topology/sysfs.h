@@ -6,6 +6,7 @@
 
 #define SYSFS_PMU "bus/event_source/devices/cs_etm"
 #define SYSFS_DEVICES "bus/coresight/devices"
+#define SYSFS_CONFIGURATIONS "kernel/config/cs-syscfg/configurations"
 
 int sysfs_read_text(const char *root, char *buffer, size_t size, const char *format, ...) _printf_(4, 5);
 
