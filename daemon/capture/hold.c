@@ -158,9 +158,14 @@ void holders_free(struct holders *holders)
 		return;
 	holders->quit = true;
 	uint32_t never = ++holders->round + 1;
+	cpu_set_t anywhere;
+
+	/* A real-time task may be keeping a thread from its CPU, and so from exiting. */
+	memset(&anywhere, 0xff, sizeof(anywhere));
 
 	FOREACH_ELEMENT(holder, holders->by_cpu)
 		if (*holder) {
+			(void)pthread_setaffinity_np((*holder)->thread, sizeof(anywhere), &anywhere);
 			futex_post(&(*holder)->called, never);
 			(void)pthread_join((*holder)->thread, NULL);
 			free(*holder);
@@ -244,14 +249,17 @@ int holders_seize(struct holders *holders, const struct cpuset *busy, const stru
 		  uint64_t timeout_nsec)
 {
 	struct chain chain = {0};
-
-	settle_among(holders, busy);
 	unsigned here = (unsigned)sched_getcpu();
 	chain_prepend(&chain, holders, busy, here);
 	bool broken = chain.broken; /* a spare CPU may well be offline */
 	chain_prepend(&chain, holders, spare, here);
 	int r = await(holders, call(holders, chain.first, true), timeout_nsec);
-	return broken ? -ETIMEDOUT : r;
+	if (r < 0 || broken)
+		return -ETIMEDOUT;
+
+	/* Only now is it sure that no task of higher priority would starve the caller there. */
+	settle_among(holders, busy);
+	return 0;
 }
 
 void holders_keep_only(struct holders *holders, const struct cpuset *cpus)

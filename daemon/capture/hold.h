@@ -22,8 +22,8 @@ int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t t
 
 /*
  * Takes the spare CPUs, where a task could otherwise escape to, and then the busy ones. Keeps them until
- * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread moves to a busy one and holds
- * that itself, so it must not sleep.
+ * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread holds its own CPU, so it
+ * must not sleep, and it then moves to a busy one.
  */
 int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
 		  uint64_t timeout_nsec);
