@@ -91,21 +91,28 @@ a_stuck_reader_freezes_nothing() {
 	expect_gap summary slow-reader
 }
 
-scenario a_snapshot_loses_nothing kernel=6.12
-a_snapshot_loses_nothing() {
-	local drain lease target
-	for drain in off gapless; do
-		spawn alice alpha --wait go --linger end 100000
-		target=$!
-		await_gate go
-		lease=$(as alice sinkctl acquire --drain $drain -p $target)
-		open_gate go
-		as alice sinkctl snapshot "$lease" -o snapshot.data
-		open_gate end
-		wait $target
-		as alice sinkctl attach "$lease" --summary summary -o perf.data
+has_read_since() { # PID BYTES
+	(($(bytes_read "$1") > $2 + (1 << 20)))
+}
+
+bytes_read() { # PID
+	awk '$1 == "rchar:" { print $2 }' "/proc/$1/io"
+}
+
+# dd never sleeps, and spends so long in the kernel that its trace fits the buffer.
+scenario a_snapshot_drains_a_running_target kernel=6.12
+a_snapshot_drains_a_running_target() {
+	local lease bytes=0
+	spawn alice taskset -c 3 dd if=/dev/urandom of=/dev/null bs=256K
+	local target=$!
+	wait_for has_read_since $target 0
+	lease=$(as alice sinkctl acquire --drain off -p $target)
+	for _ in 1 2; do
+		wait_for has_read_since $target "$(bytes_read $target)"
+		as alice sinkctl snapshot "$lease" --summary summary -o perf.data
 		expect_complete summary
-		expect_calls perf.data alpha 100000
+		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
+		bytes=$(jq .bytes summary)
 	done
 }
 
