@@ -26,7 +26,7 @@ start_broker() {
 }
 
 cd "$work"
-trap 'jobs -pr | xargs -r kill' EXIT
+trap 'jobs -pr | xargs -r kill 2>/dev/null || true' EXIT
 mkfifo "$PUMP_GATE"
 start_broker
 for ((run = 0; run < runs; run++)); do

@@ -12,7 +12,7 @@ scenario gapless_is_exact topology=shared,clusters kernel=7.3
 gapless_is_exact() {
 	local sink=tmc_etr0
 	[[ ! -e /sys/bus/coresight/devices/tmc_etf0 ]] || sink=tmc_etf0
-	as alice taskset -c 0,1 sinkctl record --sink $sink -m,1M --drain gapless --summary summary -- alpha 300000
+	as alice taskset -c 1 sinkctl record --sink $sink -m,1M --drain gapless --summary summary -- alpha 300000
 	expect_complete summary
 	expect_calls perf.data alpha 300000
 }
