@@ -91,6 +91,7 @@ time_on_an_uncovered_cpu() {
 	local spinner=$!
 	wait_for grep -qx sh /proc/$spinner/comm
 	chrt -f -p 1 $spinner
+	taskset -p -c 0,3 $spinner
 	expect_status 65 as alice sinkctl record --sink tmc_etr0 --summary summary -p $spinner -- true
 	expect_gap summary untraced-cpu 'CPU 3'
 }
