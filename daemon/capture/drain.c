@@ -310,9 +310,9 @@ static void adapt(struct worker *worker, uint64_t elapsed)
 		record_bytes = MAX(record_bytes, ring->record_bytes);
 		ring->trace_bytes = ring->record_bytes = 0;
 	}
-	/* A CPU-wide session traces its own drains too, which must not take over the machine. */
-	pace_observe(&worker->pace, elapsed + (worker_is_cpu_wide(worker) ? cost : 0), trace_bytes,
-		     record_bytes);
+	/* Trace goes on during a drain unless the target is held, and CPU-wide it shows the holders. */
+	bool quiet = worker->realtime && !worker_is_cpu_wide(worker);
+	pace_observe(&worker->pace, elapsed + (quiet ? 0 : cost), trace_bytes, record_bytes);
 	if (worker_is_cpu_wide(worker))
 		pace_rest(&worker->pace,
 			  worker->order.spec.drain == DRAIN_GAPLESS ? cost / REST_DIVISOR : cost);

@@ -73,7 +73,7 @@ every_cpu() {
 	in_turn alice flock --no-fork running alpha --wait go 10000 &
 	local earlier=$!
 	await_gate go
-	sinkctl record -e cs_etm//u --drain off --summary summary -a \
+	sinkctl record -e cs_etm//u --drain off -m,16M --summary summary -a \
 		-- sh -c ': >go; flock running chrt --fifo 1 taskset -c 3 beta 5000'
 	expect_complete summary
 	expect_calls --perf all --tid $earlier perf.data alpha 10000
