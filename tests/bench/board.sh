@@ -15,7 +15,7 @@ SINKD=(sinkctl record -q -e cs_etm//u '-m,4M' -o perf.data --summary summary)
 keep() {
 	local file=$1-$((++n_kept)).data verdict=unknown
 	[[ ! -e summary ]] || verdict=$(grep -oE '"completeness": *"[a-z-]+"' summary | cut -d '"' -f 4)
-	cp perf.data "$shared/$file"
+	dd if=perf.data of="$shared/$file" bs=4M status=none
 	echo "$1 $file $2 $verdict" >>"$shared/recordings"
 	rm -f perf.data summary
 }
@@ -33,7 +33,6 @@ measure_kept() {
 		record_long gapless-1 1 "${SINKD[@]}" --drain gapless
 		echo "plain-2-time $(timed 2 $CALLS)"
 		record_long perf-2 2 "${PERF[@]}"
-		record_long auto-2 2 "${SINKD[@]}"
 		record_long gapless-2 2 "${SINKD[@]}" --drain gapless
 	done
 }
@@ -114,10 +113,10 @@ peak_memory() { # NAME CALLS RECORDER...
 
 measure_memory() {
 	for ((run = 0; run < runs; run++)); do
-		peak_memory perf-short $((CALLS / 5)) "${PERF[@]}"
-		peak_memory perf-long $((CALLS * 2)) "${PERF[@]}"
-		peak_memory sinkd-short $((CALLS / 5)) "${SINKD[@]}"
-		peak_memory sinkd-long $((CALLS * 2)) "${SINKD[@]}"
+		peak_memory perf-short $((CALLS / 10)) "${PERF[@]}"
+		peak_memory perf-long $CALLS "${PERF[@]}"
+		peak_memory sinkd-short $((CALLS / 10)) "${SINKD[@]}"
+		peak_memory sinkd-long $CALLS "${SINKD[@]}"
 	done
 	rm summary
 

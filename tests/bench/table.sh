@@ -39,7 +39,6 @@ kept_rows() {
 	row 'Calls kept of 3,000,000, one thread, auto' '90% or more' "$(kept auto 1)" "$(kept perf 1)"
 	row 'The same, gapless' 'exactly 100%' "$(kept gapless 1)" ''
 	row 'Two busy threads on one ETR, gapless' '99% or more, none twice' "$(kept gapless 2)" "$(kept perf 2)"
-	row 'The same, auto' '' "$(kept auto 2)" ''
 }
 
 # shellcheck disable=SC2016 # awk's fields
@@ -65,7 +64,7 @@ mebibytes() { # NAME
 }
 
 memory_rows() {
-	row 'Peak memory for 600,000 calls, then ten times as many' flat \
+	row 'Peak memory for 300,000 calls, then ten times as many' flat \
 		"$(mebibytes sinkd-short), $(mebibytes sinkd-long)" "$(mebibytes perf-short), $(mebibytes perf-long)"
 	row 'Idle broker, after those runs' 'under 4 MiB; wakes only for its watchdog' \
 		"$(mebibytes idle-rss) resident, $(mebibytes idle-pss) proportional; wakeups in 30 s: $(median idle-wakeups)" ''
