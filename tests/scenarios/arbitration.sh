@@ -9,7 +9,8 @@ two_at_once() {
 	local bob=$!
 	await_gate alice.go
 	await_gate bob.go
-	: >alice.go >bob.go
+	: >alice.go
+	: >bob.go
 	expect_exit 0 $alice
 	expect_exit 0 $bob
 

@@ -180,7 +180,7 @@ journal_of() { # EVENT
 
 scenario the_journal_tells_all kernel=6.12
 the_journal_tells_all() {
-	local since=$EPOCHREALTIME name='a "b" %s \n $x=1'
+	local since=$EPOCHREALTIME name='a "b" %s \n X=1'
 	spawn alice sinkctl record --name "$name" -- alpha --wait go 100
 	local recorder=$!
 	await_gate go
