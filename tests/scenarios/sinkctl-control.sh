@@ -115,8 +115,8 @@ sinkctl_snapshots_share_one_file() {
 	open_gate 3
 	open_gate 4
 	expect_exit 0 $recorder
-	expect_calls perf.data alpha 1000
-	expect_calls perf.data beta 2000
+	expect_calls --perf all perf.data alpha 1000
+	expect_calls --perf all perf.data beta 2000
 }
 
 scenario sinkctl_snapshot_at_the_end kernel=7.3
