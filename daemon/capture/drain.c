@@ -15,6 +15,7 @@
 /* Unless ordinary tasks get 5% of a CPU, the kernel takes it for them, at a time when we cannot drain. */
 #define REST_DIVISOR 12
 #define FLUSH_ATTEMPTS 4
+#define BEHIND_NSEC NSEC_PER_SEC
 /* How long after another task has run the target counts as having several. */
 #define COMPANY_NSEC (NSEC_PER_SEC / 4)
 
@@ -297,6 +298,19 @@ static int drain_overdue(struct worker *worker)
 	return r == -ETIMEDOUT ? 0 : r;
 }
 
+/* A worker that falls behind shares the target's CPU, so that its copying slows the target down. */
+static void keep_up(struct worker *worker, uint64_t trace_bytes, uint64_t now)
+{
+	struct cpuset busy = busy_cpus(worker, &worker->timed);
+
+	if (trace_bytes > worker->pace.trace_aim * 3 / 2)
+		worker->behind_until = now + BEHIND_NSEC;
+	if (now < worker->behind_until && cpuset_count(&busy) == 1)
+		holders_move_in(worker->holders, &busy);
+	else
+		holders_move_out(worker->holders);
+}
+
 /* The target had its CPUs for `elapsed`, and then the drain took until now. */
 static void adapt(struct worker *worker, uint64_t elapsed)
 {
@@ -316,6 +330,8 @@ static void adapt(struct worker *worker, uint64_t elapsed)
 	if (worker_is_cpu_wide(worker))
 		pace_rest(&worker->pace,
 			  worker->order.spec.drain == DRAIN_GAPLESS ? cost / REST_DIVISOR : cost);
+	if (!worker->realtime && worker->order.spec.drain == DRAIN_AUTO)
+		keep_up(worker, trace_bytes, now);
 	worker->copied = (struct cpuset){0};
 	worker->last_drain = now;
 }

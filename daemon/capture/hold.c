@@ -32,7 +32,8 @@ struct holders {
 	_Atomic uint64_t deadline;
 	_Atomic bool keep;
 	_Atomic bool quit;
-	unsigned home; /* the CPU that the calling thread is bound to, or CPUS_MAX */
+	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
+	cpu_set_t roaming; /* its affinity otherwise */
 	struct holder *by_cpu[CPUS_MAX];
 };
 
@@ -148,6 +149,7 @@ int holders_new(bool realtime, struct holders **ret)
 	if (!holders)
 		return -ENOMEM;
 	holders->home = CPUS_MAX;
+	(void)sched_getaffinity(0, sizeof(holders->roaming), &holders->roaming);
 	*ret = holders;
 	return 0;
 }
@@ -235,14 +237,20 @@ int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t t
 	return chain.broken ? -ETIMEDOUT : r;
 }
 
-/* Its timer then fires where the target runs, so nothing that delays other CPUs can make a drain late. */
-static void settle_among(struct holders *holders, const struct cpuset *cpus)
+void holders_move_in(struct holders *holders, const struct cpuset *cpus)
 {
 	unsigned here = (unsigned)sched_getcpu();
 	unsigned wanted = cpuset_has(cpus, here) ? here : cpuset_next(cpus, 0);
 
 	if (wanted != holders->home || wanted != here)
 		holders->home = wanted < CPUS_MAX && move_to(wanted) >= 0 ? wanted : CPUS_MAX;
+}
+
+void holders_move_out(struct holders *holders)
+{
+	if (holders->home != CPUS_MAX)
+		(void)sched_setaffinity(0, sizeof(holders->roaming), &holders->roaming);
+	holders->home = CPUS_MAX;
 }
 
 int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
@@ -258,7 +266,7 @@ int holders_seize(struct holders *holders, const struct cpuset *busy, const stru
 		return -ETIMEDOUT;
 
 	/* Only now is it sure that no task of higher priority would starve the caller there. */
-	settle_among(holders, busy);
+	holders_move_in(holders, busy);
 	return 0;
 }
 

@@ -28,6 +28,13 @@ int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t t
 int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
 		  uint64_t timeout_nsec);
 
+/*
+ * Binds the calling thread to one of the CPUs, or frees it again. Its timer then fires where the target
+ * runs, so nothing that delays other CPUs can make a drain late.
+ */
+void holders_move_in(struct holders *holders, const struct cpuset *cpus);
+void holders_move_out(struct holders *holders);
+
 /* Lets go of all others early. */
 void holders_keep_only(struct holders *holders, const struct cpuset *cpus);
 

@@ -42,6 +42,7 @@ struct worker {
 	struct cpuset copied; /* CPUs that brought a chunk since the timer last looked */
 	uint64_t last_drain;  /* CLOCK_MONOTONIC */
 	struct pacing_reader reader;
+	uint64_t behind_until;
 	uint64_t coverage_due; /* when to look for trace-less and offline CPUs again */
 };
 
