@@ -25,11 +25,17 @@ record_long() { # NAME THREADS RECORDER...
 	keep "$1" $(($2 * CALLS))
 }
 
-measure_kept() {
+measure_auto() {
 	for ((run = 0; run < runs; run++)); do
 		echo "plain-1-time $(timed 1 $CALLS)"
 		record_long perf-1 1 "${PERF[@]}"
 		record_long auto-1 1 "${SINKD[@]}"
+	done
+}
+
+measure_gapless() {
+	for ((run = 0; run < runs; run++)); do
+		echo "plain-1-time $(timed 1 $CALLS)"
 		record_long gapless-1 1 "${SINKD[@]}" --drain gapless
 		echo "plain-2-time $(timed 2 $CALLS)"
 		record_long perf-2 2 "${PERF[@]}"
@@ -96,9 +102,10 @@ broker_pid() {
 }
 
 # In KiB: the peaks of the recorder's processes, and the log as it is at the end.
+# A ring is resident only once it has been read, so both runs keep to one CPU and fill its ring.
 peak_memory() { # NAME CALLS RECORDER...
 	local recorder pids=() log=0
-	"${@:3}" -o /dev/null -- alpha --linger end "$2" &
+	taskset -c 1 "${@:3}" -o /dev/null -- alpha --linger end "$2" &
 	recorder=$!
 	await test -p end
 	if [[ $3 == sinkctl ]]; then

@@ -35,8 +35,11 @@ kept() { # RECORDER THREADS
 		"$(median "$name-calls" "$percent"), ${range[0]}, ${range[-1]}, $(median "$name-time") / $(median "plain-$2-time")"
 }
 
-kept_rows() {
+auto_row() {
 	row 'Calls kept of 3,000,000, one thread, auto' '90% or more' "$(kept auto 1)" "$(kept perf 1)"
+}
+
+gapless_rows() {
 	row 'The same, gapless' 'exactly 100%' "$(kept gapless 1)" ''
 	row 'Two busy threads on one ETR, gapless' '99% or more, none twice' "$(kept gapless 2)" "$(kept perf 2)"
 }
@@ -80,7 +83,8 @@ throughput_row() {
 print_table() {
 	row Measure Target sinkd "\`perf record\`"
 	echo '|---|---|---|---|'
-	! has auto-1-calls || kept_rows
+	! has auto-1-calls || auto_row
+	! has gapless-1-calls || gapless_rows
 	! has race-sinkd-calls || honesty_rows
 	! has sinkd-true || latency_rows
 	! has through-sinkd || throughput_row
