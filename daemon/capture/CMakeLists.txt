@@ -1,7 +1,5 @@
 # What the broker needs to talk to a worker.
-add_library(capture-protocol INTERFACE)
-target_include_directories(capture-protocol INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(capture-protocol INTERFACE spec task)
+sinkd_module(capture-protocol SOURCES holes.c USES spec task)
 
 # What needs no tracing hardware, so that the host can test it.
 sinkd_module(capture-logic

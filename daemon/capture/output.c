@@ -19,7 +19,7 @@ int output_open(struct output *output, uint64_t offset)
 	if (control == MAP_FAILED)
 		return negative_errno();
 	*output = (struct output){.offset = offset, .reported = offset, .control = control};
-	return 0;
+	return holes_init(&output->holes, CAPTURE_FD_LOG);
 }
 
 void output_close(struct output *output)
@@ -38,6 +38,7 @@ static void write_bytes(struct output *output, const uint8_t *bytes, size_t size
 
 static void write_frames(struct output *output)
 {
+	holes_punch(&output->holes, CAPTURE_FD_LOG, output->control->tail);
 	if (output->error == 0)
 		output->error = output->frames.error;
 	write_bytes(output, output->frames.data, output->frames.size);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "buffer.h"
+#include "holes.h"
 #include "protocol.h"
 #include "race.h"
 
@@ -11,6 +12,7 @@ struct output {
 	uint64_t offset;
 	uint64_t reported;
 	const struct capture_control *control;
+	struct holes holes;
 	int error; /* the first failure to write, after which nothing more is */
 };
 

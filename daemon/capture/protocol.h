@@ -4,7 +4,7 @@
  *
  * The worker appends whole frames to the log, a memfd, and each report says how far it has written.
  * The broker shows readers nothing beyond that, and only once it has rechecked the target. While a
- * worker lives it is the log's only writer. It writes every kind of frame but END.
+ * worker lives it is the log's only writer, of holes too. It writes every kind of frame but END.
  */
 #pragma once
 
@@ -38,6 +38,7 @@ struct capture_order {
 struct capture_control {
 	/* Writing past this offset would cost the pacing reader its trace. UINT64_MAX without a reader. */
 	_Atomic uint64_t room_until;
+	_Atomic uint64_t tail; /* the broker is done with all before it */
 };
 
 #define CAPTURE_LOG_START (64 * KIB)

@@ -185,7 +185,7 @@ static void on_worker_exited(struct lease *lease, const char *trouble)
 		failure_set(&failure, -EIO, "%s; see 'journalctl -u sinkd'", trouble);
 	lease->worker_failure.error = 0;
 	lease->tracing = lease->undrained = false;
-	log_drop_uncommitted(lease->delivery.log);
+	log_take_back(lease->delivery.log);
 	broker_unsettle(lease->broker);
 
 	/* The worker is still there to keep lease_end from concluding before the gap is in the log. */
@@ -236,7 +236,10 @@ static int spawn_worker(struct lease *lease)
 		.listener = &listener,
 		.lease = lease,
 	};
-	return worker_spawn(broker->loop, &setup, &lease->worker);
+	int r = worker_spawn(broker->loop, &setup, &lease->worker);
+	if (r >= 0)
+		log_lend(lease->delivery.log);
+	return r;
 }
 
 static void open_events(struct lease *lease)

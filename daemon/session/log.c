@@ -7,17 +7,16 @@
 #include "clock.h"
 #include "context.h"
 #include "fileio.h"
+#include "holes.h"
 #include "protocol.h"
-
-#define PUNCH_MIN (256 * KIB)
 
 struct log {
 	int fd;
 	struct capture_control *control;
 	struct log_mark tail;
 	struct log_mark head;
-	uint64_t punched;
-	uint64_t punch_unit;
+	bool lent; /* to a worker */
+	struct holes holes;
 	uint64_t newest_chunk;
 	uint64_t gaps[GAP_CAUSES];
 	struct context context; /* as of the tail */
@@ -27,8 +26,6 @@ DEFINE_CLEANUP(struct log *, log_free)
 
 int log_new(size_t context_max, struct log **ret)
 {
-	struct stat st;
-
 	_cleanup_(log_freep) struct log *log = malloc(sizeof(*log));
 	if (!log)
 		return -ENOMEM;
@@ -38,12 +35,12 @@ int log_new(size_t context_max, struct log **ret)
 		.head.offset = CAPTURE_LOG_START,
 		.context.size_max = context_max,
 	};
-	if (log->fd < 0 || ftruncate(log->fd, CAPTURE_LOG_START) < 0 || fstat(log->fd, &st) < 0)
+	if (log->fd < 0 || ftruncate(log->fd, CAPTURE_LOG_START) < 0)
 		return negative_errno();
 
-	/* Pipes refer to our pages. A hole in part of one, huge or not, would zero it under the reader. */
-	log->punch_unit = MAX((uint64_t)st.st_blksize, PUNCH_MIN);
-	log->punched = log->punch_unit;
+	int r = holes_init(&log->holes, log->fd);
+	if (r < 0)
+		return r;
 
 	void *control = mmap(NULL, sizeof(*log->control), PROT_READ | PROT_WRITE, MAP_SHARED, log->fd, 0);
 	if (control == MAP_FAILED)
@@ -134,8 +131,16 @@ int log_commit(struct log *log, uint64_t offset)
 	return 0;
 }
 
-void log_drop_uncommitted(struct log *log)
+void log_lend(struct log *log)
 {
+	log->lent = true;
+}
+
+void log_take_back(struct log *log)
+{
+	log->lent = false;
+	holes_punch(&log->holes, log->fd, log->tail.offset);
+
 	/* Should this fail, the bytes are still never read: the next writer overwrites them. */
 	_unused_ int r = ftruncate(log->fd, (off_t)log->head.offset);
 }
@@ -172,11 +177,9 @@ void log_drop_oldest(struct log *log, const struct log_frame *oldest)
 {
 	absorb(log, oldest, &log->context);
 	log->tail = oldest->end;
-
-	uint64_t end = log->tail.offset / log->punch_unit * log->punch_unit;
-	if (end > log->punched && fallocate(log->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-					    (off_t)log->punched, (off_t)(end - log->punched)) == 0)
-		log->punched = end;
+	log->control->tail = log->tail.offset;
+	if (!log->lent)
+		holes_punch(&log->holes, log->fd, log->tail.offset);
 }
 
 /* The context of a later offset: a copy of the tail's, with the frames in between absorbed. */

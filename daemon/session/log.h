@@ -41,8 +41,11 @@ uint64_t log_memory(const struct log *log);
 /* Takes in the frames that a worker wrote up to this offset. -EBADMSG if they are not frames. */
 int log_commit(struct log *log, uint64_t offset);
 
-/* These two are only for when no worker is writing. */
-void log_drop_uncommitted(struct log *log);
+/* Between these two, only the worker writes. The second drops what it has not committed. */
+void log_lend(struct log *log);
+void log_take_back(struct log *log);
+
+/* Only while the log is not lent. */
 int log_append_gap(struct log *log, enum sinkd_gap_cause cause, const char *text);
 
 /* -ENODATA if the log is empty. */
