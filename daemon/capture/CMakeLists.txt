@@ -13,7 +13,8 @@ sinkd_strict(capture-libperf)
 
 find_package(Threads REQUIRED)
 add_executable(sinkd-capture
-  collect.c coverage.c drain.c events.c hold.c main.c output.c privilege.c ring.c segment.c window.c)
+  collect.c coverage.c drain.c events.c gapless.c hold.c main.c output.c privilege.c ring.c segment.c
+  whereabouts.c window.c)
 target_link_libraries(sinkd-capture PRIVATE capture-logic capture-libperf topology Threads::Threads)
 sinkd_strict(sinkd-capture)
 install(TARGETS sinkd-capture RUNTIME DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/sinkd)

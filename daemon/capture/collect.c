@@ -153,6 +153,14 @@ static void take_record(struct worker *worker, const struct record *record)
 		worker->stray = true;
 }
 
+int collect_peek(struct worker *worker, struct whereabouts *ret)
+{
+	int r = read_rings(worker);
+
+	*ret = ledger_foresee(&worker->ledger, &worker->backlog);
+	return r;
+}
+
 int collect(struct worker *worker)
 {
 	struct backlog *backlog = &worker->backlog;

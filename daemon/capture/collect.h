@@ -8,3 +8,6 @@
  * names and mappings pass. Returns 1 if there was anything.
  */
 int collect(struct worker *worker);
+
+/* Finds the target without taking the time to write anything. */
+int collect_peek(struct worker *worker, struct whereabouts *ret);

@@ -1,23 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "drain.h"
 
+#include <sched.h>
+
 #include "collect.h"
 #include "events.h"
 #include "fileio.h"
+#include "gapless.h"
 #include "units.h"
+#include "whereabouts.h"
 
 /* How long a CPU may take to come free. Only a task of higher real-time priority makes it that long. */
 #define ARRIVAL_NSEC (NSEC_PER_SEC / 4)
 #define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
-/* How long one hold waits for the reader, and all of them for one that takes nothing. */
-#define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
-#define STUCK_NSEC (5 * NSEC_PER_SEC)
-/* Unless ordinary tasks get 5% of a CPU, the kernel takes it for them, at a time when we cannot drain. */
-#define REST_DIVISOR 12
 #define FLUSH_ATTEMPTS 4
 #define BEHIND_NSEC NSEC_PER_SEC
-/* How long after another task has run the target counts as having several. */
-#define COMPANY_NSEC (NSEC_PER_SEC / 4)
 
 static uint64_t sink_size(const struct spec *spec, const struct spec_route *route)
 {
@@ -59,47 +56,6 @@ int drain_prepare(struct worker *worker, struct failure *failure)
 	return r < 0 ? fail_oom(failure) : 0;
 }
 
-/* Of these CPUs, those where the target is, or would be but for the worker. */
-static struct cpuset busy_cpus(const struct worker *worker, const struct cpuset *among)
-{
-	struct cpuset busy = worker->ledger.running;
-
-	cpuset_unite(&busy, &worker->ledger.waiting);
-	if (worker_is_cpu_wide(worker))
-		CPUSET_FOREACH(cpu, among)
-			if (worker->rings[cpu].records)
-				cpuset_add(&busy, cpu);
-	cpuset_intersect(&busy, among);
-	return busy;
-}
-
-/* Adds the CPUs that share a sink with one of these. */
-static struct cpuset with_neighbours(const struct worker *worker, const struct cpuset *cpus)
-{
-	const struct spec_route *routes = worker->order.spec.routes;
-	struct cpuset all = {0};
-
-	CPUSET_FOREACH(cpu, cpus) {
-		if (cpuset_has(&all, cpu))
-			continue;
-		CPUSET_FOREACH(other, &worker->covered)
-			if (routes[other].device == routes[cpu].device)
-				cpuset_add(&all, other);
-	}
-	return all;
-}
-
-/* A task that starts during another's copy finds the sink stopped, so several get nowhere to go. */
-static int seize(struct worker *worker, const struct cpuset *busy, uint64_t timeout_nsec)
-{
-	struct cpuset spare = {0};
-
-	if (cpuset_count(busy) > 1 || now_nsec(CLOCK_MONOTONIC) < worker->ledger.last_company + COMPANY_NSEC)
-		spare = with_neighbours(worker, busy);
-	cpuset_subtract(&spare, busy);
-	return holders_seize(worker->holders, busy, &spare, timeout_nsec);
-}
-
 static bool is_armed(const struct worker *worker)
 {
 	return worker->order.spec.on_exec && !worker->ledger.exec_seen;
@@ -108,68 +64,8 @@ static bool is_armed(const struct worker *worker)
 bool drain_is_pending(const struct worker *worker)
 {
 	return worker->started && worker->order.spec.drain != DRAIN_OFF && !is_armed(worker) &&
-	       (worker_is_cpu_wide(worker) || cpuset_overlaps(&worker->ledger.running, &worker->timed));
-}
-
-/* A CPU that switched and has no record to show for it did not have the target after all. */
-static void forget_silent(struct ledger *ledger, const struct cpuset *visited)
-{
-	struct cpuset silent = *visited;
-
-	cpuset_subtract(&silent, &ledger->heard);
-	cpuset_subtract(&ledger->running, &silent);
-}
-
-/* A held target still gets moments to run, so holds begin when half of the log is taken. */
-static bool reader_lags(struct worker *worker)
-{
-	struct pacing_reader *reader = &worker->reader;
-	uint64_t limit = output_room_until(&worker->output);
-	uint64_t end = worker->output.offset + worker->output.frames.size;
-	uint64_t room = limit > end ? limit - end : 0;
-
-	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX)
-		return false;
-	if (limit != reader->limit)
-		reader->waited = 0;
-	reader->limit = limit;
-	reader->most_room = MAX(reader->most_room, room);
-	return room <= reader->most_room / 2 && reader->waited < STUCK_NSEC;
-}
-
-/* The scheduler soon moves a held task to an idle CPU. Following it leaves the rest to the reader. */
-static int follow_target(struct worker *worker, struct cpuset *held)
-{
-	int r = collect(worker);
-	struct cpuset escaped = worker->ledger.running;
-
-	cpuset_subtract(&escaped, held);
-	if (r <= 0 || cpuset_count(&escaped) == 0)
-		return r;
-	(void)holders_release(worker->holders);
-	*held = busy_cpus(worker, &worker->covered);
-	(void)seize(worker, held, ARRIVAL_NSEC);
-	return collect(worker);
-}
-
-static int wait_for_reader(struct worker *worker, struct cpuset held)
-{
-	uint64_t start = now_nsec(CLOCK_MONOTONIC), waited = 0;
-	int r = 0;
-
-	if (start < worker->reader.next_hold)
-		return 0;
-	while (r >= 0 && waited < ROOM_WAIT_NSEC && reader_lags(worker)) {
-		holders_keep_only(worker->holders, &held);
-		r = output_report(&worker->output, CAPTURE_WROTE);
-		holders_pause();
-		if (r >= 0)
-			r = follow_target(worker, &held);
-		waited = now_nsec(CLOCK_MONOTONIC) - start;
-	}
-	worker->reader.waited += waited;
-	worker->reader.next_hold = start + waited + waited / REST_DIVISOR;
-	return r;
+	       (worker_is_cpu_wide(worker) ||
+		cpuset_overlaps(&worker->ledger.target.running, &worker->timed));
 }
 
 static void report_window(struct worker *worker, uint64_t from, bool possible, const char *text)
@@ -217,11 +113,22 @@ static int cycle(struct worker *worker, const struct cpuset *cpus)
 	return r < 0 ? r : events_enable_role(worker, cpus, ROLE_TRACE);
 }
 
+/* The worker holds its own CPU: a holder there would fill the trace with their switches. */
+static bool seize_cpus(struct worker *worker, const struct cpuset *cpus)
+{
+	struct cpuset others = *cpus;
+
+	cpuset_remove(&others, (unsigned)sched_getcpu());
+	if (holders_seize(worker->holders, &others, &others, ARRIVAL_NSEC) < 0)
+		return false;
+	holders_move_in(worker->holders, cpus);
+	return true;
+}
+
 /* CPU-wide events never stop by themselves. With every CPU held, only the worker runs untraced. */
 static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 {
-	bool held = worker->realtime &&
-		    holders_seize(worker->holders, cpus, &(struct cpuset){0}, ARRIVAL_NSEC) >= 0;
+	bool held = worker->realtime && seize_cpus(worker, cpus);
 	int r = collect(worker);
 	uint64_t from = now_nsec(CLOCK_MONOTONIC);
 
@@ -243,18 +150,14 @@ static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 /* -ETIMEDOUT if a CPU was not to be had. */
 static int drain_tasks(struct worker *worker, const struct cpuset *cpus, uint64_t timeout_nsec)
 {
-	cpuset_subtract(&worker->ledger.heard, cpus);
-	int arrived = worker->realtime ? seize(worker, cpus, timeout_nsec)
-				       : holders_sweep(worker->holders, cpus, timeout_nsec);
-	int r = collect(worker);
+	if (worker->realtime)
+		return gapless_drain(worker, &worker->covered, timeout_nsec);
 
+	cpuset_subtract(&worker->ledger.heard, cpus);
+	int arrived = holders_sweep(worker->holders, cpus, timeout_nsec);
+	int r = collect(worker);
 	if (arrived >= 0)
-		forget_silent(&worker->ledger, cpus);
-	if (worker->realtime) {
-		if (r >= 0)
-			r = wait_for_reader(worker, *cpus);
-		(void)holders_release(worker->holders);
-	}
+		forget_silent(worker, cpus);
 	return r < 0 ? r : arrived;
 }
 
@@ -276,26 +179,29 @@ static struct cpuset overdue_cpus(struct worker *worker)
 	struct cpuset overdue = worker->timed, drained = with_neighbours(worker, &worker->copied);
 
 	if (worker->realtime)
-		return reader_lags(worker) ? worker->covered : overdue;
+		return gapless_reader_lags(worker) ? worker->covered : overdue;
 	cpuset_subtract(&overdue, &drained);
 	return overdue;
 }
 
+/* Returns as collect does. */
 static int drain_overdue(struct worker *worker)
 {
+	if (worker->realtime && !worker_is_cpu_wide(worker)) {
+		struct cpuset overdue = overdue_cpus(worker);
+
+		return gapless_drain(worker, &overdue, ARRIVAL_NSEC);
+	}
+
+	int came = collect(worker), r = came;
 	struct cpuset overdue = overdue_cpus(worker);
 	struct cpuset busy = busy_cpus(worker, &overdue);
 
-	if (cpuset_count(&busy) == 0)
-		return 0;
-	if (worker_is_cpu_wide(worker))
-		return drain_cpus(worker, &busy);
-	if (!worker->realtime && !cpuset_overlaps(&busy, &worker->ledger.running))
-		return 0;
-
-	/* If the sink wraps before a later try succeeds, its chunk says so. */
-	int r = drain_tasks(worker, &busy, ARRIVAL_NSEC);
-	return r == -ETIMEDOUT ? 0 : r;
+	if (r >= 0 && worker_is_cpu_wide(worker) && cpuset_count(&busy) > 0)
+		r = drain_cpus(worker, &busy);
+	else if (r >= 0 && cpuset_overlaps(&busy, &worker->ledger.target.running))
+		r = drain_tasks(worker, &busy, ARRIVAL_NSEC);
+	return r < 0 ? r : came;
 }
 
 /* A worker that falls behind shares the target's CPU, so that its copying slows the target down. */
@@ -342,10 +248,13 @@ int drain_tick(struct worker *worker)
 	bool due = elapsed >= worker->pace.period;
 	bool tracing = worker->started && !is_armed(worker);
 
-	int came = collect(worker);
+	int came = due && tracing && worker->order.spec.drain != DRAIN_OFF ? drain_overdue(worker)
+									   : collect(worker);
+	/* If the sink wraps before a later try succeeds, its chunk says so. */
+	if (came == -ETIMEDOUT)
+		came = 1;
+
 	int r = came;
-	if (r >= 0 && due && tracing && worker->order.spec.drain != DRAIN_OFF)
-		r = drain_overdue(worker);
 	if (r >= 0 && tracing)
 		r = recover(worker);
 	if (due)
@@ -376,7 +285,7 @@ static int flush_tasks(struct worker *worker)
 	for (int attempt = 0; attempt < FLUSH_ATTEMPTS; attempt++) {
 		struct cpuset busy = busy_cpus(worker, &worker->covered);
 
-		if (!cpuset_overlaps(&busy, &worker->ledger.running))
+		if (!cpuset_overlaps(&busy, &worker->ledger.target.running))
 			return 0;
 		worker->copied = (struct cpuset){0};
 		int r = drain_tasks(worker, &busy, FLUSH_ARRIVAL_NSEC);

@@ -22,16 +22,17 @@ struct holder {
 	pthread_t thread;
 	unsigned cpu;
 	_Atomic uint32_t called; /* the last round that it was woken for */
-	_Atomic bool dismissed;
+	_Atomic bool wanted;     /* on its CPU */
 	struct holder *_Atomic next;
 };
 
 struct holders {
-	_Atomic uint32_t round;    /* moves on to let go */
+	_Atomic uint32_t round;    /* counts the chains that were called */
 	_Atomic uint32_t complete; /* the last round in which every CPU was reached */
 	_Atomic uint64_t deadline;
 	_Atomic bool keep;
 	_Atomic bool quit;
+	struct cpuset wanted;
 	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
 	cpu_set_t roaming; /* its affinity otherwise */
 	struct holder *by_cpu[CPUS_MAX];
@@ -75,11 +76,13 @@ static void linger(const struct holder *holder, uint32_t round)
 	const struct holders *all = holder->all;
 
 	/* Looking at the clock would make most of what a CPU-wide session traces of this. */
-	for (unsigned turn = 1; all->round == round && !holder->dismissed; turn++) {
+	for (unsigned turn = 1; holder->wanted && holder->called == round; turn++) {
 		if (turn % CLOCK_TURNS == 0 && now_nsec(CLOCK_MONOTONIC) >= all->deadline)
 			return;
 		if (all->keep)
 			holders_pause();
+		else if (all->complete == round)
+			return;
 	}
 }
 
@@ -91,15 +94,7 @@ static void take_turn(struct holder *holder, uint32_t round)
 	/* The thread loses its affinity when the CPU goes offline. */
 	bool placed = sched_getcpu() == (int)holder->cpu || move_to(holder->cpu) >= 0;
 
-	if (next) {
-		futex_post(&next->called, round);
-	} else {
-		uint32_t expected = round;
-
-		if (!all->keep)
-			atomic_compare_exchange_strong(&all->round, &expected, round + 1);
-		futex_post(&all->complete, round);
-	}
+	futex_post(next ? &next->called : &all->complete, round);
 	if (placed)
 		linger(holder, round);
 }
@@ -113,7 +108,7 @@ static void *run_holder(void *argument)
 		futex_wait(&holder->called, seen, NULL);
 		uint32_t round = holder->called;
 
-		if (round != seen && round == holder->all->round)
+		if (round != seen && round == holder->all->round && holder->wanted)
 			take_turn(holder, round);
 		seen = round;
 	}
@@ -159,7 +154,7 @@ void holders_free(struct holders *holders)
 	if (!holders)
 		return;
 	holders->quit = true;
-	uint32_t never = ++holders->round + 1;
+	uint32_t never = holders->round + 1;
 	cpu_set_t anywhere;
 
 	/* A real-time task may be keeping a thread from its CPU, and so from exiting. */
@@ -180,28 +175,34 @@ struct chain {
 	bool broken; /* some CPU can have no thread */
 };
 
-static void chain_prepend(struct chain *chain, struct holders *holders, const struct cpuset *cpus,
-			  unsigned except)
+/* Leaves out the CPUs that are held already. */
+static void chain_prepend(struct chain *chain, struct holders *holders, const struct cpuset *cpus)
 {
 	CPUSET_FOREACH(cpu, cpus) {
-		if (cpu == except)
+		if (cpuset_has(&holders->wanted, cpu))
 			continue;
 		if (!holders->by_cpu[cpu] && start_holder(holders, cpu) < 0) {
 			chain->broken = true;
 			continue;
 		}
-		holders->by_cpu[cpu]->dismissed = false;
+		cpuset_add(&holders->wanted, cpu);
+		holders->by_cpu[cpu]->wanted = true;
 		holders->by_cpu[cpu]->next = chain->first;
 		chain->first = holders->by_cpu[cpu];
 	}
 }
 
-/* Starts a round, and returns its number. */
-static uint32_t call(struct holders *holders, struct holder *first, bool keep)
+static void begin_hold(struct holders *holders, bool keep)
 {
-	uint32_t round = ++holders->round;
 	holders->keep = keep;
 	holders->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
+}
+
+/* Starts a round, and returns its number. */
+static uint32_t call(struct holders *holders, struct holder *first)
+{
+	uint32_t round = ++holders->round;
+
 	if (first)
 		futex_post(&first->called, round);
 	else
@@ -231,9 +232,10 @@ int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t t
 {
 	struct chain chain = {0};
 
-	chain_prepend(&chain, holders, cpus, CPUS_MAX);
-	int r = await(holders, call(holders, chain.first, false), timeout_nsec);
-	holders->round++;
+	begin_hold(holders, false);
+	chain_prepend(&chain, holders, cpus);
+	int r = await(holders, call(holders, chain.first), timeout_nsec);
+	(void)holders_release(holders);
 	return chain.broken ? -ETIMEDOUT : r;
 }
 
@@ -253,32 +255,32 @@ void holders_move_out(struct holders *holders)
 	holders->home = CPUS_MAX;
 }
 
-int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
+int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *last,
 		  uint64_t timeout_nsec)
 {
 	struct chain chain = {0};
-	unsigned here = (unsigned)sched_getcpu();
-	chain_prepend(&chain, holders, busy, here);
-	bool broken = chain.broken; /* a spare CPU may well be offline */
-	chain_prepend(&chain, holders, spare, here);
-	int r = await(holders, call(holders, chain.first, true), timeout_nsec);
-	if (r < 0 || broken)
-		return -ETIMEDOUT;
 
-	/* Only now is it sure that no task of higher priority would starve the caller there. */
-	holders_move_in(holders, busy);
-	return 0;
+	if (cpuset_count(&holders->wanted) == 0)
+		begin_hold(holders, true);
+	chain_prepend(&chain, holders, last);
+	bool broken = chain.broken; /* the others may well be offline */
+	chain_prepend(&chain, holders, cpus);
+	int r = await(holders, call(holders, chain.first), timeout_nsec);
+	return broken ? -ETIMEDOUT : r;
 }
 
-void holders_keep_only(struct holders *holders, const struct cpuset *cpus)
+void holders_let_go(struct holders *holders, const struct cpuset *cpus)
 {
-	FOREACH_ELEMENT(holder, holders->by_cpu)
-		if (*holder && !cpuset_has(cpus, (*holder)->cpu))
-			(*holder)->dismissed = true;
+	CPUSET_FOREACH(cpu, cpus)
+		if (holders->by_cpu[cpu])
+			holders->by_cpu[cpu]->wanted = false;
+	cpuset_subtract(&holders->wanted, cpus);
 }
 
 bool holders_release(struct holders *holders)
 {
-	holders->round++;
+	struct cpuset all = holders->wanted;
+
+	holders_let_go(holders, &all);
 	return now_nsec(CLOCK_MONOTONIC) < holders->deadline;
 }

@@ -21,11 +21,11 @@ void holders_free(struct holders *holders);
 int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
 
 /*
- * Takes the spare CPUs, where a task could otherwise escape to, and then the busy ones. Keeps them until
- * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread holds its own CPU, so it
- * must not sleep, and it then moves to a busy one.
+ * Takes the CPUs, ending with those in `last`, or adds them to the hold that is on. Keeps them until
+ * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread keeps running meanwhile, even
+ * on one of them.
  */
-int holders_seize(struct holders *holders, const struct cpuset *busy, const struct cpuset *spare,
+int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *last,
 		  uint64_t timeout_nsec);
 
 /*
@@ -35,8 +35,8 @@ int holders_seize(struct holders *holders, const struct cpuset *busy, const stru
 void holders_move_in(struct holders *holders, const struct cpuset *cpus);
 void holders_move_out(struct holders *holders);
 
-/* Lets go of all others early. */
-void holders_keep_only(struct holders *holders, const struct cpuset *cpus);
+/* Ends the hold early for these CPUs. */
+void holders_let_go(struct holders *holders, const struct cpuset *cpus);
 
 /* False if the hold had run out. */
 bool holders_release(struct holders *holders);

@@ -15,7 +15,7 @@ int holes_init(struct holes *holes, int log_fd)
 	if (fstat(log_fd, &st) < 0)
 		return negative_errno();
 
-	/* Pipes refer to the log's pages. A hole in part of one, huge or not, would zero it under the reader. */
+	/* Pipes refer to these pages. A hole in part of one, huge or not, zeroes it under the reader. */
 	holes->unit = MAX((uint64_t)st.st_blksize, UNIT_MIN);
 	holes->end = holes->unit; /* the first has the control page */
 	return 0;

@@ -95,10 +95,10 @@ static void suspect_race(struct ledger *ledger, const struct record *record)
 
 static void note_arrival(struct ledger *ledger, const struct record *record)
 {
-	CPUSET_FOREACH(cpu, &ledger->waiting)
+	CPUSET_FOREACH(cpu, &ledger->target.waiting)
 		if (ledger->cpus[cpu].tid == record->sample.tid || cpu == record->sample.cpu)
-			cpuset_remove(&ledger->waiting, cpu);
-	cpuset_add(&ledger->running, record->sample.cpu);
+			cpuset_remove(&ledger->target.waiting, cpu);
+	cpuset_add(&ledger->target.running, record->sample.cpu);
 	ledger->cpus[record->sample.cpu].tid = record->sample.tid;
 	if (ledger->last_tid != 0 && ledger->last_tid != record->sample.tid)
 		ledger->last_company = monotonic(ledger, record->sample.time);
@@ -160,9 +160,9 @@ static void note_switch_out(struct ledger *ledger, const struct record *record)
 {
 	struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
 
-	cpuset_remove(&ledger->running, record->sample.cpu);
+	cpuset_remove(&ledger->target.running, record->sample.cpu);
 	if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
-		cpuset_add(&ledger->waiting, record->sample.cpu);
+		cpuset_add(&ledger->target.waiting, record->sample.cpu);
 	cpu->tid = record->sample.tid;
 	cpu->left_at = record->sample.time;
 	cpu->just_left |= cpu->tracing;
@@ -175,7 +175,7 @@ static void note_exit(struct ledger *ledger, const struct record *record)
 {
 	struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
 
-	cpuset_remove(&ledger->running, record->sample.cpu);
+	cpuset_remove(&ledger->target.running, record->sample.cpu);
 	cpu->tracing = cpu->just_left = false;
 	if (cpu->race && race_exit(cpu->race, moment_of(record)))
 		suspect_race(ledger, record);
@@ -217,7 +217,7 @@ void ledger_note_exec(struct ledger *ledger, const struct record *record)
 
 void ledger_lose_track(struct ledger *ledger)
 {
-	cpuset_unite(&ledger->running, &ledger->covered);
+	cpuset_unite(&ledger->target.running, &ledger->covered);
 	cpuset_unite(&ledger->disabled, &ledger->covered);
 	ledger->last_truncation = SINKD_GAP_RECORDS_LOST;
 	ledger->n_execs = 0;
@@ -249,6 +249,31 @@ void ledger_note(struct ledger *ledger, const struct record *record)
 		ledger->intruded |= cpuset_has(&ledger->paused, record->sample.cpu);
 	else if (type == PERF_RECORD_EXIT && ledger->spec->scope != SCOPE_CPUS)
 		note_exit(ledger, record);
+}
+
+struct whereabouts ledger_foresee(const struct ledger *ledger, const struct backlog *backlog)
+{
+	struct whereabouts target = ledger->target;
+
+	/* Each CPU's records are in order already, and only its last one counts. */
+	for (size_t i = 0; i < backlog_count(backlog); i++) {
+		const struct record *record = backlog_at(backlog, i);
+		uint32_t type = record->header.type, cpu = record->sample.cpu;
+		uint16_t misc = type == PERF_RECORD_SWITCH ? record->header.misc : 0;
+
+		if (type != PERF_RECORD_SWITCH && type != PERF_RECORD_ITRACE_START &&
+		    type != PERF_RECORD_EXIT)
+			continue;
+		if (!cpuset_has(&ledger->covered, cpu))
+			continue;
+		cpuset_remove(&target.running, cpu);
+		cpuset_remove(&target.waiting, cpu);
+		if (misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+			cpuset_add(&target.waiting, cpu);
+		else if (type != PERF_RECORD_EXIT && !(misc & PERF_RECORD_MISC_SWITCH_OUT))
+			cpuset_add(&target.running, cpu);
+	}
+	return target;
 }
 
 static void note_truncation(struct ledger *ledger, const struct record *record, bool ring_was_full)
@@ -324,5 +349,6 @@ void ledger_end_disable(struct ledger *ledger, uint64_t now)
 			report_race(ledger, &ledger->races[i], now, true);
 	CPUSET_FOREACH(cpu, &ledger->covered)
 		ledger->cpus[cpu].tracing = ledger->cpus[cpu].just_left = false;
-	ledger->running = ledger->waiting = ledger->disabled = ledger->overrun = (struct cpuset){0};
+	ledger->target = (struct whereabouts){0};
+	ledger->disabled = ledger->overrun = (struct cpuset){0};
 }

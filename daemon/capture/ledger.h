@@ -18,6 +18,11 @@ struct ledger_cpu {
 	bool just_left; /* the last thing it did was to switch out a traced task, with no chunk */
 };
 
+struct whereabouts {
+	struct cpuset running; /* a target's task is on the CPU */
+	struct cpuset waiting; /* one was preempted there */
+};
+
 struct ledger {
 	const struct spec *spec;
 	struct gaps *gaps;
@@ -27,8 +32,7 @@ struct ledger {
 	bool live;            /* every event should be enabled */
 
 	/* Findings. The worker clears those that it acts on. */
-	struct cpuset running;  /* a target's task is on the CPU */
-	struct cpuset waiting;  /* one was preempted there */
+	struct whereabouts target;
 	struct cpuset heard;    /* a record came */
 	struct cpuset disabled; /* the kernel may have turned an event off */
 	struct cpuset overrun;  /* and its ring was full */
@@ -61,6 +65,9 @@ void ledger_note_exec(struct ledger *ledger, const struct record *record);
 /* An AUX record and its bytes. Returns whether they are worth delivering. */
 bool ledger_note_chunk(struct ledger *ledger, const struct record *record, const struct span *bytes,
 		       bool ring_was_full);
+
+/* Where the target will be once the backlog is noted. It may overstate `waiting`. */
+struct whereabouts ledger_foresee(const struct ledger *ledger, const struct backlog *backlog);
 
 /* Records are missing, so that the target may be anywhere and any event off. */
 void ledger_lose_track(struct ledger *ledger);

@@ -17,6 +17,7 @@ struct pacing_reader {
 	uint64_t limit;     /* room_until, when it last moved */
 	uint64_t waited;    /* in holds since then */
 	uint64_t next_hold; /* CLOCK_MONOTONIC */
+	unsigned last_cpu;  /* that a hold left to it */
 };
 
 struct worker {

@@ -288,11 +288,11 @@ TEST(a_preempted_task_waits_until_it_shows_up_elsewhere)
 {
 	enter(1, 1);
 	note(PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT, 1, 1);
-	assert_string_equal(CPUSET_TEXT(&ledger.running), "");
-	assert_string_equal(CPUSET_TEXT(&ledger.waiting), "1");
+	assert_string_equal(CPUSET_TEXT(&ledger.target.running), "");
+	assert_string_equal(CPUSET_TEXT(&ledger.target.waiting), "1");
 	enter(3, 1);
-	assert_string_equal(CPUSET_TEXT(&ledger.running), "3");
-	assert_string_equal(CPUSET_TEXT(&ledger.waiting), "");
+	assert_string_equal(CPUSET_TEXT(&ledger.target.running), "3");
+	assert_string_equal(CPUSET_TEXT(&ledger.target.waiting), "");
 }
 
 /* The driver's steps for a task on its own CPU, which a seeded scheduler interleaves. */

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: MIT */
+#include "gapless.h"
+
+#include <sched.h>
+
+#include "collect.h"
+#include "whereabouts.h"
+
+/* How long one hold waits for the reader, and all of them for one that takes nothing. */
+#define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
+#define STUCK_NSEC (5 * NSEC_PER_SEC)
+/* How long after another task has run the target counts as having several. */
+#define COMPANY_NSEC (NSEC_PER_SEC / 4)
+/* Tasks that leave a free CPU alone for this long are taken to be pinned. */
+#define SETTLED_NSEC (NSEC_PER_SEC / 20)
+
+struct hold {
+	struct cpuset among;
+	uint64_t timeout_nsec;
+	struct cpuset cpus;
+	bool several; /* tasks, so the hold covers their whole sinks */
+};
+
+/* A held target still gets moments to run, so holds begin when half of the log is taken. */
+bool gapless_reader_lags(struct worker *worker)
+{
+	struct pacing_reader *reader = &worker->reader;
+	uint64_t limit = output_room_until(&worker->output);
+	uint64_t end = worker->output.offset + worker->output.frames.size;
+	uint64_t room = limit > end ? limit - end : 0;
+
+	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX)
+		return false;
+	if (limit != reader->limit)
+		reader->waited = 0;
+	reader->limit = limit;
+	reader->most_room = MAX(reader->most_room, room);
+	return room <= reader->most_room / 2 && reader->waited < STUCK_NSEC;
+}
+
+/*
+ * A task that starts during another's copy finds the sink stopped, so several get nowhere to go, and the
+ * CPUs where they run come last. The worker's own CPU gets a holder too, for when it sleeps or moves.
+ */
+static int seize(struct worker *worker, struct hold *hold, struct whereabouts target)
+{
+	cpuset_intersect(&target.running, &hold->among);
+	cpuset_intersect(&target.waiting, &hold->among);
+	struct cpuset wanted = target.running;
+
+	cpuset_unite(&wanted, &target.waiting);
+	if (cpuset_count(&wanted) == 0)
+		return 0;
+
+	hold->several |= cpuset_count(&target.running) > 1 ||
+			 now_nsec(CLOCK_MONOTONIC) < worker->ledger.last_company + COMPANY_NSEC;
+	if (hold->several)
+		wanted = with_neighbours(worker, &wanted);
+	cpuset_add(&wanted, (unsigned)sched_getcpu());
+	cpuset_unite(&hold->cpus, &wanted);
+	return holders_seize(worker->holders, &wanted, &target.running, hold->timeout_nsec);
+}
+
+/* A lone task's CPU makes the best timer. Among several, the worker's waking would be an unordered stop. */
+static void choose_home(struct worker *worker, const struct hold *hold)
+{
+	struct cpuset busy = busy_cpus(worker, &hold->cpus), spare = hold->cpus;
+
+	cpuset_intersect(&spare, &worker->covered);
+	cpuset_subtract(&spare, &busy);
+	if (hold->several && cpuset_count(&spare) > 0)
+		holders_move_in(worker->holders, &spare);
+	else if (cpuset_count(&busy) > 0)
+		holders_move_in(worker->holders, &busy);
+}
+
+/* One CPU of each sink, taking turns. */
+static struct cpuset one_for_each_sink(struct worker *worker, struct cpuset cpus)
+{
+	struct cpuset chosen = {0};
+
+	while (cpuset_count(&cpus) > 0) {
+		struct cpuset one = {0};
+		unsigned cpu = cpuset_next(&cpus, worker->reader.last_cpu + 1);
+
+		worker->reader.last_cpu = cpu < CPUS_MAX ? cpu : cpuset_next(&cpus, 0);
+		cpuset_add(&one, worker->reader.last_cpu);
+		cpuset_unite(&chosen, &one);
+		cpuset_subtract(&cpus, &one);
+		one = with_neighbours(worker, &one);
+		cpuset_subtract(&cpus, &one);
+	}
+	return chosen;
+}
+
+/* Leaves CPUs to the reader. Tasks will escape to them, but cannot race if that is one for each sink. */
+static void make_way(struct worker *worker, struct hold *hold, bool sparingly)
+{
+	struct cpuset busy = busy_cpus(worker, &hold->cpus), spare = hold->cpus;
+
+	cpuset_subtract(&spare, &busy);
+	cpuset_remove(&spare, (unsigned)sched_getcpu());
+	if (sparingly)
+		spare = one_for_each_sink(worker, spare);
+	holders_let_go(worker->holders, &spare);
+	cpuset_subtract(&hold->cpus, &spare);
+}
+
+/* Gives the reader time until it has caught up, or the scheduler has moved a task to a free CPU. */
+static int watch(struct worker *worker, struct hold *hold, uint64_t deadline)
+{
+	uint64_t now = now_nsec(CLOCK_MONOTONIC), settled = now + SETTLED_NSEC;
+
+	int r = output_report(&worker->output, CAPTURE_WROTE);
+	make_way(worker, hold, hold->several);
+	for (; r >= 0 && now < deadline && gapless_reader_lags(worker); now = now_nsec(CLOCK_MONOTONIC)) {
+		if (now >= settled)
+			make_way(worker, hold, false);
+		holders_pause();
+		r = collect(worker);
+
+		struct cpuset escaped = worker->ledger.target.running;
+		cpuset_subtract(&escaped, &hold->cpus);
+		if (r > 0 && cpuset_count(&escaped) > 0)
+			break;
+		if (r > 0)
+			r = output_report(&worker->output, CAPTURE_WROTE);
+	}
+	return r;
+}
+
+static int wait_for_reader(struct worker *worker, struct hold *hold)
+{
+	uint64_t start = now_nsec(CLOCK_MONOTONIC), waited = 0;
+	int r = 0;
+
+	if (start < worker->reader.next_hold)
+		return 0;
+	hold->among = worker->covered;
+	while (r >= 0 && waited < ROOM_WAIT_NSEC && gapless_reader_lags(worker)) {
+		r = watch(worker, hold, start + ROOM_WAIT_NSEC);
+		if (r >= 0) {
+			(void)seize(worker, hold, worker->ledger.target);
+			r = collect(worker);
+		}
+		waited = now_nsec(CLOCK_MONOTONIC) - start;
+	}
+	worker->reader.waited += waited;
+	worker->reader.next_hold = start + waited + waited / REST_DIVISOR;
+	return r;
+}
+
+int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t timeout_nsec)
+{
+	struct hold hold = {.among = *among, .timeout_nsec = timeout_nsec};
+	struct whereabouts target;
+
+	/* Writing a chunk takes time, so not before the target is held. */
+	int r = collect_peek(worker, &target);
+	if (r < 0)
+		return r;
+
+	worker->ledger.heard = (struct cpuset){0};
+	int arrived = seize(worker, &hold, target);
+	int came = r = collect(worker);
+	if (r >= 0 && arrived >= 0 && cpuset_count(&hold.cpus) > 0) {
+		forget_silent(worker, &hold.cpus);
+		/* Only now is it sure that no task of higher priority would starve the worker there. */
+		choose_home(worker, &hold);
+		r = wait_for_reader(worker, &hold);
+	}
+	(void)holders_release(worker->holders);
+	return r < 0 ? r : arrived < 0 ? arrived : came;
+}
