@@ -88,6 +88,8 @@ static void *run(void *argument)
 {
 	struct relay *relay = argument;
 
+	/* Or it would preempt the loop for every few pages that arrive. */
+	(void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
 	if (forward(relay) == 0) {
 		tell(relay, RELAY_EMPTY);
 		while (!was_received(relay) && wait_for(relay, 0, 0) >= 0)
