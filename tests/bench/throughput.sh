@@ -25,14 +25,24 @@ start_broker() {
 	await "$bin/sinkctl" sinks
 }
 
+# A hypervisor may take free memory away, and the first write to it then takes several times as long.
+warm_memory() {
+	PUMP_MIB=$((PUMP_MIB * 3 / 2)) "$bin/bench-pump" written
+	rm written
+}
+
+measure() { # NAME COMMAND...
+	warm_memory
+	time_as "$@"
+	(($(stat -c %s written) >= PUMP_MIB << 20))
+	rm written
+}
+
 cd "$work"
 trap 'jobs -pr | xargs -r kill 2>/dev/null || true' EXIT
 mkfifo "$PUMP_GATE"
 start_broker
 for ((run = 0; run < runs; run++)); do
-	time_as direct-write "$bin/bench-pump" written
-	rm written
-	time_as through-sinkd "$bin/sinkctl" record -q -N --fail-on-gap -o written -- cat "$PUMP_GATE"
-	(($(stat -c %s written) >= PUMP_MIB << 20))
-	rm written
+	measure direct-write "$bin/bench-pump" written
+	measure through-sinkd "$bin/sinkctl" record -q -N --fail-on-gap -o written -- cat "$PUMP_GATE"
 done
