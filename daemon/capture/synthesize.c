@@ -7,37 +7,15 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "cleanup.h"
 #include "fileio.h"
-#include "threads.h"
+#include "mmap2.h"
+#include "procdir.h"
 
-#define BUILD_ID_MAX 20
-
-struct comm_body {
+struct record_comm {
+	struct perf_event_header header;
 	uint32_t pid;
 	uint32_t tid;
-};
-
-struct mmap2_body {
-	uint32_t pid;
-	uint32_t tid;
-	uint64_t start;
-	uint64_t length;
-	uint64_t file_offset;
-	union {
-		struct {
-			uint32_t major;
-			uint32_t minor;
-			uint64_t inode;
-			uint64_t generation;
-		} file;
-		struct {
-			uint8_t size;
-			uint8_t reserved[3];
-			uint8_t bytes[BUILD_ID_MAX];
-		} build_id;
-	};
-	uint32_t protection;
-	uint32_t flags;
 };
 
 /* The argument of PROCMAP_QUERY, which the headers before Linux 6.11 lack. */
@@ -56,15 +34,15 @@ struct mapping_query {
 
 #define MAPPING_QUERY _IOWR('f', 17, struct mapping_query)
 
-static void put_record(struct buffer *records, struct perf_event_header header, const void *body, size_t size,
+/* The header begins a record of this size, which the name and the trailer follow. */
+static void put_record(struct buffer *records, struct perf_event_header *header, size_t size,
 		       const char *name, struct sinkd_wire_sample_id trailer)
 {
 	size_t length = strnlen(name, PATH_MAX - 1);
 	size_t padded = align_up(length + 1, sizeof(uint64_t));
 
-	header.size = (uint16_t)(sizeof(header) + size + padded + sizeof(trailer));
-	buffer_append(records, &header, sizeof(header));
-	buffer_append(records, body, size);
+	header->size = (uint16_t)(size + padded + sizeof(trailer));
+	buffer_append(records, header, size);
 	buffer_append(records, name, length);
 	buffer_append(records, &(uint64_t){0}, padded - length);
 	buffer_append(records, &trailer, sizeof(trailer));
@@ -75,15 +53,15 @@ void synthesize_names(struct buffer *records, int proc_fd, pid_t pid, uint64_t i
 	_cleanup_closedir_ DIR *threads = open_directory_at(proc_fd, "task");
 
 	for (pid_t tid; threads && (tid = next_numbered_entry(threads));) {
-		struct comm_body body = {(uint32_t)pid, (uint32_t)tid};
+		struct record_comm record = {{.type = PERF_RECORD_COMM}, (uint32_t)pid, (uint32_t)tid};
 		char path[32], name[128];
 
 		(void)snprintf(path, sizeof(path), "%d/comm", tid);
 		if (read_text_at(dirfd(threads), path, name, sizeof(name)) < 0)
 			continue;
 		name[15] = '\0'; /* a kernel thread's name can be longer here than in a record */
-		put_record(records, (struct perf_event_header){.type = PERF_RECORD_COMM}, &body, sizeof(body),
-			   name, (struct sinkd_wire_sample_id){.pid = body.pid, .tid = body.tid, .id = id});
+		put_record(records, &record.header, sizeof(record), name,
+			   (struct sinkd_wire_sample_id){.pid = record.pid, .tid = record.tid, .id = id});
 	}
 }
 
@@ -98,41 +76,42 @@ static uint64_t take_number(char **text, int base)
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   NAME". Returns the name, or NULL unless it is executable. */
-static const char *parse_mapping(char *line, struct mmap2_body *body)
+static const char *parse_mapping(char *line, struct record_mmap2 *record)
 {
-	body->start = take_number(&line, 16);
-	body->length = take_number(&line, 16) - body->start;
+	record->address = take_number(&line, 16);
+	record->size = take_number(&line, 16) - record->address;
 	if (strnlen(line, 5) < 5 || line[2] != 'x')
 		return NULL;
-	body->protection = PROT_EXEC | (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0);
-	body->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	record->protection = PROT_EXEC | (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0);
+	record->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 
 	line += 5;
-	body->file_offset = take_number(&line, 16);
-	body->file.major = (uint32_t)take_number(&line, 16);
-	body->file.minor = (uint32_t)take_number(&line, 16);
-	body->file.inode = take_number(&line, 10);
+	record->offset = take_number(&line, 16);
+	record->inode.major = (uint32_t)take_number(&line, 16);
+	record->inode.minor = (uint32_t)take_number(&line, 16);
+	record->inode.number = take_number(&line, 10);
 	line += strspn(line, " ");
 	line[strcspn(line, "\n")] = '\0';
 	return line[0] != '\0' ? line : "//anon";
 }
 
 /* The kernel reads it from the mapped file, so we open no path that the target chose. */
-static bool query_build_id(int maps_fd, struct mmap2_body *body)
+static bool query_build_id(int maps_fd, struct record_mmap2 *record)
 {
 	uint8_t bytes[BUILD_ID_MAX] = {0};
 	struct mapping_query query = {
 		.size = sizeof(query),
-		.address = body->start,
+		.address = record->address,
 		.build_id_size = sizeof(bytes),
 		.build_id_address = (uintptr_t)bytes,
 	};
 
-	if (body->file.inode == 0 || ioctl(maps_fd, MAPPING_QUERY, &query) < 0 || query.build_id_size == 0)
+	if (record->inode.number == 0 || ioctl(maps_fd, MAPPING_QUERY, &query) < 0 ||
+	    query.build_id_size == 0)
 		return false;
-	memset(&body->build_id, 0, sizeof(body->build_id));
-	body->build_id.size = (uint8_t)query.build_id_size;
-	memcpy(body->build_id.bytes, bytes, sizeof(bytes));
+	memset(&record->build_id, 0, sizeof(record->build_id));
+	record->build_id.size = (uint8_t)query.build_id_size;
+	memcpy(record->build_id.bytes, bytes, sizeof(bytes));
 	return true;
 }
 
@@ -150,16 +129,19 @@ static int put_mappings(struct buffer *records, int dir_fd, const char *path, pi
 	(void)take_fd(&fd);
 
 	for (; getline(&line, &allocated, maps) > 0; n++) {
-		struct perf_event_header header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER};
-		struct mmap2_body body = {.pid = (uint32_t)pid, .tid = (uint32_t)pid};
-		const char *name = parse_mapping(line, &body);
+		struct record_mmap2 record = {
+			.header = {.type = PERF_RECORD_MMAP2, .misc = PERF_RECORD_MISC_USER},
+			.pid = (uint32_t)pid,
+			.tid = (uint32_t)pid,
+		};
+		const char *name = parse_mapping(line, &record);
 
-		if (!name || body.start >> 63 != 0)
+		if (!name || record.address >> 63 != 0)
 			continue;
-		if (query_build_id(fileno(maps), &body))
-			header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-		put_record(records, header, &body, sizeof(body), name,
-			   (struct sinkd_wire_sample_id){.pid = body.pid, .tid = body.tid, .id = id});
+		if (query_build_id(fileno(maps), &record))
+			record.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		put_record(records, &record.header, sizeof(record), name,
+			   (struct sinkd_wire_sample_id){.pid = record.pid, .tid = record.tid, .id = id});
 	}
 	return n;
 }

@@ -3,28 +3,9 @@
 
 #include <fcntl.h>
 
+#include "procdir.h"
+
 #define LINEAGE_MAX 256
-
-pid_t next_numbered_entry(DIR *directory)
-{
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (number > 0)
-			return number;
-	}
-	return 0;
-}
-
-DIR *open_directory_at(int dir_fd, const char *path)
-{
-	_cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-
-	if (directory)
-		(void)take_fd(&fd);
-	return directory;
-}
 
 static int unless_gone(int error)
 {

@@ -27,10 +27,6 @@ bool thread_is_there(const struct thread *thread, const struct capture_order *or
 /* /proc/PID, if the thread is the first of an adopted process and still there; else -ESRCH. */
 int thread_open_adopted_process(const struct thread *thread, const struct capture_order *order);
 
-/* The next entry of a /proc directory that is a number, or 0. */
-pid_t next_numbered_entry(DIR *directory);
-DIR *open_directory_at(int dir_fd, const char *path);
-
 static inline size_t threads_count(const struct threads *threads)
 {
 	return threads->list.size / sizeof(struct thread);

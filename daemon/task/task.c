@@ -7,6 +7,7 @@
 #include "cleanup.h"
 #include "fileio.h"
 #include "pidfd.h"
+#include "procdir.h"
 
 #define STAT_FIELD_START_TIME 22
 
@@ -121,23 +122,13 @@ static int read_status_at(int dir_fd, const char *path, struct task_status *ret)
 	return 0;
 }
 
-static DIR *open_threads(const struct task *task)
-{
-	_cleanup_close_ int fd = openat(task->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *threads = fd < 0 ? NULL : fdopendir(fd);
-
-	if (threads)
-		(void)take_fd(&fd);
-	return threads;
-}
-
 static bool next_thread_status(DIR *threads, struct task_status *ret)
 {
-	for (const struct dirent *entry; (entry = readdir(threads));) {
-		char path[sizeof(entry->d_name) + sizeof("/status")];
+	for (pid_t tid; (tid = next_numbered_entry(threads));) {
+		char path[32];
 
-		(void)snprintf(path, sizeof(path), "%s/status", entry->d_name);
-		if (entry->d_name[0] != '.' && read_status_at(dirfd(threads), path, ret) == 0)
+		(void)snprintf(path, sizeof(path), "%d/status", tid);
+		if (read_status_at(dirfd(threads), path, ret) == 0)
 			return true;
 	}
 	return false;
@@ -150,7 +141,7 @@ int task_read_status(const struct task *task, struct task_status *ret)
 		return r;
 
 	/* A process outlives its first thread, and then another must speak for it. */
-	_cleanup_closedir_ DIR *threads = open_threads(task);
+	_cleanup_closedir_ DIR *threads = open_directory_at(task->proc_fd, "task");
 	for (struct task_status other; threads && next_thread_status(threads, &other);)
 		if (!other.exiting) {
 			*ret = other;
@@ -161,15 +152,14 @@ int task_read_status(const struct task *task, struct task_status *ret)
 
 int task_read_process_affinity(const struct task *task, struct cpuset *ret)
 {
-	_cleanup_closedir_ DIR *threads = open_threads(task);
+	_cleanup_closedir_ DIR *threads = open_directory_at(task->proc_fd, "task");
 	struct cpuset affinity = {0};
 
 	/* One system call a thread, where its status file would take several. */
-	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+	for (pid_t tid; threads && (tid = next_numbered_entry(threads));) {
 		struct cpuset one = {0};
 
-		if (tid > 0 && syscall(SYS_sched_getaffinity, tid, sizeof(one), &one) > 0)
+		if (syscall(SYS_sched_getaffinity, tid, sizeof(one), &one) > 0)
 			cpuset_unite(&affinity, &one);
 	}
 	if (cpuset_count(&affinity) == 0)

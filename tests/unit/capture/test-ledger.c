@@ -284,6 +284,34 @@ TEST(an_exec_without_a_mapping_was_privileged)
 	assert_true(ledger.exec_seen);
 }
 
+static void queue(struct backlog *backlog, uint32_t type, uint16_t misc, unsigned cpu)
+{
+	struct record record = next_record(type, misc, cpu, 1);
+
+	buffer_append(&backlog->records, &record, sizeof(record));
+}
+
+TEST(the_backlog_shows_where_tasks_are_before_it_is_noted)
+{
+	const uint16_t preempted = PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	struct backlog backlog = {0};
+
+	enter(0, 1);
+	enter(1, 2);
+	enter(2, 3);
+	queue(&backlog, PERF_RECORD_SWITCH, preempted, 0);
+	queue(&backlog, PERF_RECORD_AUX, 0, 0);
+	queue(&backlog, PERF_RECORD_EXIT, 0, 1);
+	queue(&backlog, PERF_RECORD_SWITCH, preempted, 3);
+	queue(&backlog, PERF_RECORD_ITRACE_START, 0, 3);
+	struct whereabouts target = ledger_foresee(&ledger, &backlog);
+	backlog_done(&backlog);
+
+	assert_string_equal(CPUSET_TEXT(&target.running), "2-3");
+	assert_string_equal(CPUSET_TEXT(&target.waiting), "0");
+	assert_string_equal(CPUSET_TEXT(&ledger.target.running), "0-2");
+}
+
 TEST(a_preempted_task_waits_until_it_shows_up_elsewhere)
 {
 	enter(1, 1);
@@ -415,6 +443,7 @@ int main(void)
 		cmocka_unit_test_setup(an_event_that_goes_off_after_an_empty_run_is_noticed, set_up),
 		cmocka_unit_test_setup(a_trbe_fills_its_ring_and_never_repeats, set_up),
 		cmocka_unit_test_setup(an_exec_without_a_mapping_was_privileged, set_up),
+		cmocka_unit_test_setup(the_backlog_shows_where_tasks_are_before_it_is_noted, set_up),
 		cmocka_unit_test_setup(a_preempted_task_waits_until_it_shows_up_elsewhere, set_up),
 		cmocka_unit_test_setup(no_interleaving_loses_trace_unnoticed, set_up),
 	};
