@@ -18,16 +18,22 @@ struct hold {
 	struct cpuset among;
 	uint64_t timeout_nsec;
 	struct cpuset cpus;
+	uint64_t tight_until; /* no CPU is let go before this */
 	bool several; /* tasks, so the hold covers their whole sinks */
 };
+
+static uint64_t log_room(const struct output *output, uint64_t limit)
+{
+	uint64_t end = output->offset + output->frames.size;
+
+	return limit > end ? limit - end : 0;
+}
 
 /* A held target still gets moments to run, so holds begin when half of the log is taken. */
 bool gapless_reader_lags(struct worker *worker)
 {
 	struct pacing_reader *reader = &worker->reader;
-	uint64_t limit = output_room_until(&worker->output);
-	uint64_t end = worker->output.offset + worker->output.frames.size;
-	uint64_t room = limit > end ? limit - end : 0;
+	uint64_t limit = output_room_until(&worker->output), room = log_room(&worker->output, limit);
 
 	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX)
 		return false;
@@ -109,23 +115,38 @@ static void make_way(struct worker *worker, struct hold *hold, bool sparingly)
 /* Gives the reader time until it has caught up, or the scheduler has moved a task to a free CPU. */
 static int watch(struct worker *worker, struct hold *hold, uint64_t deadline)
 {
-	uint64_t now = now_nsec(CLOCK_MONOTONIC), settled = now + SETTLED_NSEC;
+	uint64_t now = now_nsec(CLOCK_MONOTONIC), settled = MAX(now, hold->tight_until) + SETTLED_NSEC;
+	bool made_way = false;
+	int r = 0;
 
-	int r = output_report(&worker->output, CAPTURE_WROTE);
-	make_way(worker, hold, hold->several);
 	for (; r >= 0 && now < deadline && gapless_reader_lags(worker); now = now_nsec(CLOCK_MONOTONIC)) {
-		if (now >= settled)
-			make_way(worker, hold, false);
+		if (now >= (made_way ? settled : hold->tight_until)) {
+			make_way(worker, hold, hold->several && !made_way);
+			made_way = true;
+		}
+		r = output_report(&worker->output, CAPTURE_WROTE);
 		holders_pause();
-		r = collect(worker);
+		if (r >= 0)
+			r = collect(worker);
 
 		struct cpuset escaped = worker->ledger.target.running;
 		cpuset_subtract(&escaped, &hold->cpus);
 		if (r > 0 && cpuset_count(&escaped) > 0)
 			break;
-		if (r > 0)
-			r = output_report(&worker->output, CAPTURE_WROTE);
 	}
+	return r;
+}
+
+/* A task runs while it is being caught. If the reader cannot even keep up with that, we do it less often. */
+static int recapture(struct worker *worker, struct hold *hold)
+{
+	uint64_t start = now_nsec(CLOCK_MONOTONIC);
+
+	(void)seize(worker, hold, worker->ledger.target);
+	int r = collect(worker);
+	uint64_t now = now_nsec(CLOCK_MONOTONIC);
+	if (log_room(&worker->output, worker->reader.limit) < worker->reader.most_room * 7 / 16)
+		hold->tight_until = now + (now - start) * REST_DIVISOR;
 	return r;
 }
 
@@ -139,10 +160,8 @@ static int wait_for_reader(struct worker *worker, struct hold *hold)
 	hold->among = worker->covered;
 	while (r >= 0 && waited < ROOM_WAIT_NSEC && gapless_reader_lags(worker)) {
 		r = watch(worker, hold, start + ROOM_WAIT_NSEC);
-		if (r >= 0) {
-			(void)seize(worker, hold, worker->ledger.target);
-			r = collect(worker);
-		}
+		if (r >= 0)
+			r = recapture(worker, hold);
 		waited = now_nsec(CLOCK_MONOTONIC) - start;
 	}
 	worker->reader.waited += waited;

@@ -33,14 +33,6 @@ cpu_wide_outlasts_the_buffer() {
 	expect_calls_as_reported alpha 200000
 }
 
-scenario gapless_with_two_threads kernel=6.12
-gapless_with_two_threads() {
-	as alice sinkctl record --drain gapless -m,1M --summary summary -- in-threads 200000 200000
-	(($(jq .bytes summary) > 2 << 20)) || fail "the sink was not drained while both ran"
-	expect_calls_as_reported in_thread_0 200000
-	expect_calls_as_reported in_thread_1 200000
-}
-
 scenario racing_threads_are_never_called_complete_wrongly kernel=7.3
 racing_threads_are_never_called_complete_wrongly() {
 	local round
@@ -57,14 +49,18 @@ identical_runs_are_all_kept() {
 	expect_calls perf.data alpha 1000
 }
 
-log_has_taken() { # BYTES
-	(($(stat -L -c %s "$(find "/proc/$(pgrep -x sinkd-capture)/fd" -lname '*sinkd-log*')") >= $1))
+log_stat() { # FORMAT
+	stat -L -c "$1" "$(find "/proc/$(pgrep -x sinkd-capture)/fd" -lname '*sinkd-log*')"
 }
 
-scenario gapless_waits_for_a_slow_reader kernel=6.12
-gapless_waits_for_a_slow_reader() {
-	spawn alice sinkctl record --drain gapless --log-size 8M --summary summary \
-		-- taskset -c 1 alpha --wait go 1000000
+log_has_taken() { # BYTES
+	(($(log_stat %s) >= $1))
+}
+
+# record_with_a_late_reader WORKLOAD...: which stands at the gates go and end, and makes 14 MB of trace.
+# The lease leaves out CPU 3, so that holds cannot delay this script until the reader counts as stuck.
+record_with_a_late_reader() {
+	spawn alice taskset -c 0-2 sinkctl record --drain gapless --log-size 8M --summary summary -- "$@"
 	local recorder=$!
 	await_gate go
 	kill -STOP $recorder
@@ -72,8 +68,29 @@ gapless_waits_for_a_slow_reader() {
 	wait_for log_has_taken $((6 << 20))
 	sleep 0.5 # in which a target that is not held overruns the log
 	kill -CONT $recorder
+	await_gate end
+	(($(log_stat '%b * %B') < $(log_stat %s) - (2 << 20))) || fail "the log keeps what has been read"
+	open_gate end
 	expect_exit 0 $recorder
+}
+
+# The stopped reader's pipe refers to pages that the log lets go of, which here are huge.
+scenario gapless_waits_for_a_slow_reader kernel=6.12
+gapless_waits_for_a_slow_reader() {
+	local knob=/sys/kernel/mm/transparent_hugepage/shmem_enabled
+	defer sh -c "echo $(sed -E 's/.*\[(.*)].*/\1/' $knob) >$knob"
+	echo always >$knob
+	record_with_a_late_reader taskset -c 1 alpha --wait go --linger end 1000000
 	expect_complete summary
+	expect_calls perf.data alpha 1000000
+}
+
+scenario gapless_with_two_threads kernel=6.12
+gapless_with_two_threads() {
+	record_with_a_late_reader in-threads --wait go --linger end 500000 500000
+	jq -e 'all(.gaps[]; .cause != "slow-reader")' summary >/dev/null || fail "the threads outran the reader"
+	expect_calls_as_reported in_thread_0 500000
+	expect_calls_as_reported in_thread_1 500000
 }
 
 scenario a_stuck_reader_freezes_nothing kernel=7.3
