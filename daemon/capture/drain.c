@@ -119,7 +119,8 @@ static bool seize_cpus(struct worker *worker, const struct cpuset *cpus)
 	struct cpuset others = *cpus;
 
 	cpuset_remove(&others, (unsigned)sched_getcpu());
-	if (holders_seize(worker->holders, &others, &others, ARRIVAL_NSEC) < 0)
+	(void)holders_seize(worker->holders, &others, &others, ARRIVAL_NSEC);
+	if (!cpuset_equal(holders_held(worker->holders), &others))
 		return false;
 	holders_move_in(worker->holders, cpus);
 	return true;
@@ -147,18 +148,18 @@ static int drain_cpus(struct worker *worker, const struct cpuset *cpus)
 	return r;
 }
 
-/* -ETIMEDOUT if a CPU was not to be had. */
-static int drain_tasks(struct worker *worker, const struct cpuset *cpus, uint64_t timeout_nsec)
+/* Returns as collect does, or -ETIMEDOUT. */
+static int drain_tasks(struct worker *worker, const struct cpuset *cpus, uint64_t timeout_nsec,
+		       struct cpuset *ret_visited)
 {
 	if (worker->realtime)
-		return gapless_drain(worker, &worker->covered, timeout_nsec);
+		return gapless_drain(worker, cpus, timeout_nsec, ret_visited);
 
 	cpuset_subtract(&worker->ledger.heard, cpus);
-	int arrived = holders_sweep(worker->holders, cpus, timeout_nsec);
+	int arrived = holders_sweep(worker->holders, cpus, timeout_nsec, ret_visited);
 	int r = collect(worker);
-	if (arrived >= 0)
-		forget_silent(worker, cpus);
-	return r < 0 ? r : arrived;
+	forget_silent(worker, ret_visited);
+	return r < 0 || arrived >= 0 ? r : arrived;
 }
 
 /* A truncation turns the event off, and one that it spared goes on with a ring that looks full. */
@@ -187,10 +188,12 @@ static struct cpuset overdue_cpus(struct worker *worker)
 /* Returns as collect does. */
 static int drain_overdue(struct worker *worker)
 {
+	struct cpuset visited;
+
 	if (worker->realtime && !worker_is_cpu_wide(worker)) {
 		struct cpuset overdue = overdue_cpus(worker);
 
-		return gapless_drain(worker, &overdue, ARRIVAL_NSEC);
+		return gapless_drain(worker, &overdue, ARRIVAL_NSEC, &visited);
 	}
 
 	int came = collect(worker), r = came;
@@ -200,7 +203,7 @@ static int drain_overdue(struct worker *worker)
 	if (r >= 0 && worker_is_cpu_wide(worker) && cpuset_count(&busy) > 0)
 		r = drain_cpus(worker, &busy);
 	else if (r >= 0 && cpuset_overlaps(&busy, &worker->ledger.target.running))
-		r = drain_tasks(worker, &busy, ARRIVAL_NSEC);
+		r = drain_tasks(worker, &busy, ARRIVAL_NSEC, &visited);
 	return r < 0 ? r : came;
 }
 
@@ -251,7 +254,8 @@ int drain_tick(struct worker *worker)
 	int came = due && tracing && worker->order.spec.drain != DRAIN_OFF ? drain_overdue(worker)
 									   : collect(worker);
 	/* If the sink wraps before a later try succeeds, its chunk says so. */
-	if (came == -ETIMEDOUT)
+	bool timed_out = came == -ETIMEDOUT;
+	if (timed_out)
 		came = 1;
 
 	int r = came;
@@ -259,6 +263,8 @@ int drain_tick(struct worker *worker)
 		r = recover(worker);
 	if (due)
 		adapt(worker, elapsed);
+	if (timed_out && worker->realtime)
+		pace_rest(&worker->pace, ARRIVAL_NSEC / REST_DIVISOR);
 	return r < 0 ? r : came;
 }
 
@@ -283,16 +289,22 @@ static bool flush_is_incomplete(const struct worker *worker, const struct cpuset
 static int flush_tasks(struct worker *worker)
 {
 	for (int attempt = 0; attempt < FLUSH_ATTEMPTS; attempt++) {
-		struct cpuset busy = busy_cpus(worker, &worker->covered);
+		struct cpuset busy = busy_cpus(worker, &worker->covered), visited = {0};
 
 		if (!cpuset_overlaps(&busy, &worker->ledger.target.running))
 			return 0;
 		worker->copied = (struct cpuset){0};
-		int r = drain_tasks(worker, &busy, FLUSH_ARRIVAL_NSEC);
-		if (r == -ETIMEDOUT)
-			break;
-		if (r < 0 || !flush_is_incomplete(worker, &busy))
+		int r = drain_tasks(worker, worker->realtime ? &worker->covered : &busy, FLUSH_ARRIVAL_NSEC,
+				    &visited);
+		if (r < 0 && r != -ETIMEDOUT)
 			return r;
+
+		struct cpuset missed = busy;
+		cpuset_subtract(&missed, &visited);
+		if (cpuset_overlaps(&missed, &worker->ledger.target.running))
+			break;
+		if (!flush_is_incomplete(worker, &busy))
+			return 0;
 	}
 
 	uint64_t from = now_nsec(CLOCK_MONOTONIC);

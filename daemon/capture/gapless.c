@@ -17,29 +17,21 @@
 struct hold {
 	struct cpuset among;
 	uint64_t timeout_nsec;
-	struct cpuset cpus;
 	uint64_t tight_until; /* no CPU is let go before this */
-	bool several; /* tasks, so the hold covers their whole sinks */
+	bool several;         /* tasks, so the hold covers their whole sinks */
 };
-
-static uint64_t log_room(const struct output *output, uint64_t limit)
-{
-	uint64_t end = output->offset + output->frames.size;
-
-	return limit > end ? limit - end : 0;
-}
 
 /* A held target still gets moments to run, so holds begin when half of the log is taken. */
 bool gapless_reader_lags(struct worker *worker)
 {
 	struct pacing_reader *reader = &worker->reader;
-	uint64_t limit = output_room_until(&worker->output), room = log_room(&worker->output, limit);
+	uint64_t room = output_room(&worker->output), taken = worker->output.control->taken;
 
-	if (worker->order.spec.drain != DRAIN_GAPLESS || limit == UINT64_MAX)
+	if (worker->order.spec.drain != DRAIN_GAPLESS || room == UINT64_MAX)
 		return false;
-	if (limit != reader->limit)
+	if (taken != reader->taken)
 		reader->waited = 0;
-	reader->limit = limit;
+	reader->taken = taken;
 	reader->most_room = MAX(reader->most_room, room);
 	return room <= reader->most_room / 2 && reader->waited < STUCK_NSEC;
 }
@@ -63,18 +55,23 @@ static int seize(struct worker *worker, struct hold *hold, struct whereabouts ta
 	if (hold->several)
 		wanted = with_neighbours(worker, &wanted);
 	cpuset_add(&wanted, (unsigned)sched_getcpu());
-	cpuset_unite(&hold->cpus, &wanted);
-	return holders_seize(worker->holders, &wanted, &target.running, hold->timeout_nsec);
+	int r = holders_seize(worker->holders, &wanted, &target.running, hold->timeout_nsec);
+
+	/* What was not to be had is not tried again in this hold. */
+	cpuset_subtract(&target.running, holders_held(worker->holders));
+	cpuset_subtract(&hold->among, &target.running);
+	return r;
 }
 
 /* A lone task's CPU makes the best timer. Among several, the worker's waking would be an unordered stop. */
-static void choose_home(struct worker *worker, const struct hold *hold)
+static void choose_home(struct worker *worker, bool aside)
 {
-	struct cpuset busy = busy_cpus(worker, &hold->cpus), spare = hold->cpus;
+	/* Only on a held CPU is it sure that no task of higher priority would starve the worker. */
+	struct cpuset spare = *holders_held(worker->holders), busy = busy_cpus(worker, &spare);
 
 	cpuset_intersect(&spare, &worker->covered);
 	cpuset_subtract(&spare, &busy);
-	if (hold->several && cpuset_count(&spare) > 0)
+	if (aside && cpuset_count(&spare) > 0)
 		holders_move_in(worker->holders, &spare);
 	else if (cpuset_count(&busy) > 0)
 		holders_move_in(worker->holders, &busy);
@@ -100,39 +97,43 @@ static struct cpuset one_for_each_sink(struct worker *worker, struct cpuset cpus
 }
 
 /* Leaves CPUs to the reader. Tasks will escape to them, but cannot race if that is one for each sink. */
-static void make_way(struct worker *worker, struct hold *hold, bool sparingly)
+static void make_way(struct worker *worker, bool sparingly)
 {
-	struct cpuset busy = busy_cpus(worker, &hold->cpus), spare = hold->cpus;
+	struct cpuset spare = *holders_held(worker->holders), busy = busy_cpus(worker, &spare);
 
+	choose_home(worker, false);
 	cpuset_subtract(&spare, &busy);
 	cpuset_remove(&spare, (unsigned)sched_getcpu());
 	if (sparingly)
 		spare = one_for_each_sink(worker, spare);
 	holders_let_go(worker->holders, &spare);
-	cpuset_subtract(&hold->cpus, &spare);
+}
+
+static bool has_escaped(const struct worker *worker, const struct hold *hold)
+{
+	struct cpuset escaped = worker->ledger.target.running;
+
+	cpuset_subtract(&escaped, holders_held(worker->holders));
+	return cpuset_overlaps(&escaped, &hold->among);
 }
 
 /* Gives the reader time until it has caught up, or the scheduler has moved a task to a free CPU. */
-static int watch(struct worker *worker, struct hold *hold, uint64_t deadline)
+static int watch(struct worker *worker, const struct hold *hold, uint64_t deadline)
 {
 	uint64_t now = now_nsec(CLOCK_MONOTONIC), settled = MAX(now, hold->tight_until) + SETTLED_NSEC;
 	bool made_way = false;
 	int r = 0;
 
-	for (; r >= 0 && now < deadline && gapless_reader_lags(worker); now = now_nsec(CLOCK_MONOTONIC)) {
+	while (r >= 0 && now < deadline && gapless_reader_lags(worker) && !has_escaped(worker, hold)) {
 		if (now >= (made_way ? settled : hold->tight_until)) {
-			make_way(worker, hold, hold->several && !made_way);
+			make_way(worker, hold->several && !made_way);
 			made_way = true;
 		}
 		r = output_report(&worker->output, CAPTURE_WROTE);
 		holders_pause();
 		if (r >= 0)
 			r = collect(worker);
-
-		struct cpuset escaped = worker->ledger.target.running;
-		cpuset_subtract(&escaped, &hold->cpus);
-		if (r > 0 && cpuset_count(&escaped) > 0)
-			break;
+		now = now_nsec(CLOCK_MONOTONIC);
 	}
 	return r;
 }
@@ -145,8 +146,8 @@ static int recapture(struct worker *worker, struct hold *hold)
 	(void)seize(worker, hold, worker->ledger.target);
 	int r = collect(worker);
 	uint64_t now = now_nsec(CLOCK_MONOTONIC);
-	if (log_room(&worker->output, worker->reader.limit) < worker->reader.most_room * 7 / 16)
-		hold->tight_until = now + (now - start) * REST_DIVISOR;
+	if (output_room(&worker->output) < worker->reader.most_room * 7 / 16)
+		hold->tight_until = MAX(now, hold->tight_until) + (now - start) * REST_DIVISOR;
 	return r;
 }
 
@@ -157,7 +158,6 @@ static int wait_for_reader(struct worker *worker, struct hold *hold)
 
 	if (start < worker->reader.next_hold)
 		return 0;
-	hold->among = worker->covered;
 	while (r >= 0 && waited < ROOM_WAIT_NSEC && gapless_reader_lags(worker)) {
 		r = watch(worker, hold, start + ROOM_WAIT_NSEC);
 		if (r >= 0)
@@ -169,7 +169,8 @@ static int wait_for_reader(struct worker *worker, struct hold *hold)
 	return r;
 }
 
-int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t timeout_nsec)
+int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t timeout_nsec,
+		  struct cpuset *ret_visited)
 {
 	struct hold hold = {.among = *among, .timeout_nsec = timeout_nsec};
 	struct whereabouts target;
@@ -179,15 +180,22 @@ int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t ti
 	if (r < 0)
 		return r;
 
-	worker->ledger.heard = (struct cpuset){0};
+	uint64_t start = now_nsec(CLOCK_MONOTONIC);
+	cpuset_subtract(&worker->ledger.heard, &worker->covered);
 	int arrived = seize(worker, &hold, target);
 	int came = r = collect(worker);
-	if (r >= 0 && arrived >= 0 && cpuset_count(&hold.cpus) > 0) {
-		forget_silent(worker, &hold.cpus);
-		/* Only now is it sure that no task of higher priority would starve the worker there. */
-		choose_home(worker, &hold);
+
+	*ret_visited = *holders_held(worker->holders);
+	cpuset_intersect(ret_visited, &worker->covered);
+	forget_silent(worker, ret_visited);
+	if (r >= 0 && arrived >= 0 && cpuset_count(ret_visited) > 0) {
 		r = wait_for_reader(worker, &hold);
+		choose_home(worker, hold.several);
 	}
 	(void)holders_release(worker->holders);
+
+	/* Tasks that are held cannot show that they are still there. */
+	if (hold.several)
+		worker->ledger.last_company += now_nsec(CLOCK_MONOTONIC) - start;
 	return r < 0 ? r : arrived < 0 ? arrived : came;
 }

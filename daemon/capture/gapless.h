@@ -11,7 +11,8 @@
 bool gapless_reader_lags(struct worker *worker);
 
 /*
- * Drains the target's sinks on these CPUs, and returns as collect does. -ETIMEDOUT if a CPU was not to
- * be had.
+ * Drains the target's sinks on these CPUs, and returns as collect does. -ETIMEDOUT if one of the
+ * target's CPUs did not come free.
  */
-int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t timeout_nsec);
+int gapless_drain(struct worker *worker, const struct cpuset *among, uint64_t timeout_nsec,
+		  struct cpuset *ret_visited);

@@ -14,21 +14,28 @@
 /* Just below the kernel's interrupt threads. */
 #define HOLD_PRIORITY 49
 #define SWEEP_MAX_NSEC (20000 * NSEC_PER_USEC)
+/* How long a spare CPU has to answer, and how long it is left alone if it does not. */
+#define SPARE_ARRIVAL_NSEC (NSEC_PER_SEC / 10)
+#define SHUN_NSEC (2 * NSEC_PER_SEC)
 #define CLOCK_TURNS 32
+#define STALE_ROUNDS (1U << 16)
 #define STACK_SIZE (256 * KIB)
 
 struct holder {
 	struct holders *all;
 	pthread_t thread;
 	unsigned cpu;
-	_Atomic uint32_t called; /* the last round that it was woken for */
-	_Atomic bool wanted;     /* on its CPU */
+	_Atomic uint32_t called;  /* the last round that it was woken for */
+	_Atomic uint32_t arrived; /* and that it answered */
+	_Atomic bool placed;      /* on the right CPU */
+	_Atomic bool wanted;
 	struct holder *_Atomic next;
+	uint64_t shunned_until;
 };
 
 struct holders {
 	_Atomic uint32_t round;    /* counts the chains that were called */
-	_Atomic uint32_t complete; /* the last round in which every CPU was reached */
+	_Atomic uint32_t complete; /* the last round whose chain reached its end */
 	_Atomic uint64_t deadline;
 	_Atomic bool keep;
 	_Atomic bool quit;
@@ -43,9 +50,13 @@ static void futex_wait(_Atomic uint32_t *word, uint32_t seen, const struct times
 	(void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, timeout, NULL, 0);
 }
 
-static void futex_post(_Atomic uint32_t *word, uint32_t value)
+/* Only ever forwards, since a thread that was delayed may bring an old round. */
+static void futex_post(_Atomic uint32_t *word, uint32_t round)
 {
-	*word = value;
+	uint32_t seen = *word;
+
+	while (seen - round - 1 >= STALE_ROUNDS && !atomic_compare_exchange_weak(word, &seen, round))
+		;
 	(void)syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
@@ -92,10 +103,16 @@ static void take_turn(struct holder *holder, uint32_t round)
 	struct holder *next = holder->next;
 
 	/* The thread loses its affinity when the CPU goes offline. */
-	bool placed = sched_getcpu() == (int)holder->cpu || move_to(holder->cpu) >= 0;
+	holder->placed = sched_getcpu() == (int)holder->cpu || move_to(holder->cpu) >= 0;
 
-	futex_post(next ? &next->called : &all->complete, round);
-	if (placed)
+	if (next) {
+		holder->arrived = round;
+		futex_post(&next->called, round);
+	} else {
+		all->complete = round;
+		futex_post(&holder->arrived, round);
+	}
+	if (holder->placed)
 		linger(holder, round);
 }
 
@@ -170,51 +187,24 @@ void holders_free(struct holders *holders)
 	free(holders);
 }
 
-struct chain {
-	struct holder *first;
-	bool broken; /* some CPU can have no thread */
-};
-
-/* Leaves out the CPUs that are held already. */
-static void chain_prepend(struct chain *chain, struct holders *holders, const struct cpuset *cpus)
+/* Returns those of the CPUs that were not held already, and have a thread. */
+static struct cpuset enlist(struct holders *holders, struct cpuset cpus)
 {
-	CPUSET_FOREACH(cpu, cpus) {
-		if (cpuset_has(&holders->wanted, cpu))
-			continue;
-		if (!holders->by_cpu[cpu] && start_holder(holders, cpu) < 0) {
-			chain->broken = true;
-			continue;
+	cpuset_subtract(&cpus, &holders->wanted);
+	CPUSET_FOREACH(cpu, &cpus)
+		if (holders->by_cpu[cpu] || start_holder(holders, cpu) >= 0) {
+			holders->by_cpu[cpu]->next = NULL;
+			holders->by_cpu[cpu]->wanted = true;
+		} else {
+			cpuset_remove(&cpus, cpu);
 		}
-		cpuset_add(&holders->wanted, cpu);
-		holders->by_cpu[cpu]->wanted = true;
-		holders->by_cpu[cpu]->next = chain->first;
-		chain->first = holders->by_cpu[cpu];
-	}
+	cpuset_unite(&holders->wanted, &cpus);
+	return cpus;
 }
 
-static void begin_hold(struct holders *holders, bool keep)
+static int await(const struct holders *holders, struct holder *holder, uint64_t deadline)
 {
-	holders->keep = keep;
-	holders->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
-}
-
-/* Starts a round, and returns its number. */
-static uint32_t call(struct holders *holders, struct holder *first)
-{
-	uint32_t round = ++holders->round;
-
-	if (first)
-		futex_post(&first->called, round);
-	else
-		holders->complete = round;
-	return round;
-}
-
-static int await(struct holders *holders, uint32_t round, uint64_t timeout_nsec)
-{
-	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + timeout_nsec;
-
-	for (uint32_t seen; (seen = holders->complete) != round;) {
+	for (uint32_t seen; (seen = holder->arrived) != holders->round;) {
 		uint64_t now = now_nsec(CLOCK_MONOTONIC);
 
 		if (now >= deadline)
@@ -223,20 +213,77 @@ static int await(struct holders *holders, uint32_t round, uint64_t timeout_nsec)
 		if (holders->keep)
 			holders_pause();
 		else
-			futex_wait(&holders->complete, seen, &left);
+			futex_wait(&holder->arrived, seen, &left);
 	}
 	return 0;
 }
 
-int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec)
+/* Each holder wakes the next once it has its own CPU. */
+static int take_in_turn(struct holders *holders, const struct cpuset *cpus, uint64_t deadline)
 {
-	struct chain chain = {0};
+	struct cpuset chain = enlist(holders, *cpus);
+	struct holder *first = NULL, *last = NULL;
 
-	begin_hold(holders, false);
-	chain_prepend(&chain, holders, cpus);
-	int r = await(holders, call(holders, chain.first), timeout_nsec);
+	CPUSET_FOREACH(cpu, &chain) {
+		holders->by_cpu[cpu]->next = first;
+		first = holders->by_cpu[cpu];
+		last = last ?: first;
+	}
+	if (!first)
+		return 0;
+	futex_post(&first->called, holders->round);
+	return await(holders, last, deadline);
+}
+
+/* One that a task of higher priority keeps is of no use to the target either, so we go on without it. */
+static void take_at_once(struct holders *holders, struct cpuset cpus, uint64_t deadline)
+{
+	uint64_t now = now_nsec(CLOCK_MONOTONIC);
+
+	CPUSET_FOREACH(cpu, &cpus)
+		if (holders->by_cpu[cpu] && now < holders->by_cpu[cpu]->shunned_until)
+			cpuset_remove(&cpus, cpu);
+	cpus = enlist(holders, cpus);
+	CPUSET_FOREACH(cpu, &cpus)
+		futex_post(&holders->by_cpu[cpu]->called, holders->round);
+	CPUSET_FOREACH(cpu, &cpus)
+		if (await(holders, holders->by_cpu[cpu], deadline) < 0)
+			holders->by_cpu[cpu]->shunned_until = deadline + SHUN_NSEC;
+}
+
+static void begin_round(struct holders *holders, bool keep)
+{
+	holders->round++;
+	if (cpuset_count(&holders->wanted) > 0)
+		return;
+	holders->keep = keep;
+	holders->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
+}
+
+/* Calls off the holders that are late or misplaced. */
+static void end_round(struct holders *holders, const struct cpuset *held_before)
+{
+	struct cpuset missed = holders->wanted;
+
+	cpuset_subtract(&missed, held_before);
+	CPUSET_FOREACH(cpu, &missed) {
+		const struct holder *holder = holders->by_cpu[cpu];
+
+		if (holder->arrived == holders->round && holder->placed)
+			cpuset_remove(&missed, cpu);
+	}
+	holders_let_go(holders, &missed);
+}
+
+int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec,
+		  struct cpuset *ret_visited)
+{
+	begin_round(holders, false);
+	int r = take_in_turn(holders, cpus, now_nsec(CLOCK_MONOTONIC) + timeout_nsec);
+	end_round(holders, &(struct cpuset){0});
+	*ret_visited = holders->wanted;
 	(void)holders_release(holders);
-	return chain.broken ? -ETIMEDOUT : r;
+	return r;
 }
 
 void holders_move_in(struct holders *holders, const struct cpuset *cpus)
@@ -255,18 +302,22 @@ void holders_move_out(struct holders *holders)
 	holders->home = CPUS_MAX;
 }
 
-int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *last,
+int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *in_turn,
 		  uint64_t timeout_nsec)
 {
-	struct chain chain = {0};
+	struct cpuset held_before = holders->wanted, spare = *cpus;
 
-	if (cpuset_count(&holders->wanted) == 0)
-		begin_hold(holders, true);
-	chain_prepend(&chain, holders, last);
-	bool broken = chain.broken; /* the others may well be offline */
-	chain_prepend(&chain, holders, cpus);
-	int r = await(holders, call(holders, chain.first), timeout_nsec);
-	return broken ? -ETIMEDOUT : r;
+	cpuset_subtract(&spare, in_turn);
+	begin_round(holders, true);
+	take_at_once(holders, spare, now_nsec(CLOCK_MONOTONIC) + SPARE_ARRIVAL_NSEC);
+	int r = take_in_turn(holders, in_turn, now_nsec(CLOCK_MONOTONIC) + timeout_nsec);
+	end_round(holders, &held_before);
+	return r;
+}
+
+const struct cpuset *holders_held(const struct holders *holders)
+{
+	return &holders->wanted;
 }
 
 void holders_let_go(struct holders *holders, const struct cpuset *cpus)

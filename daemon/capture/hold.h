@@ -15,18 +15,20 @@ int holders_new(bool realtime, struct holders **ret);
 void holders_free(struct holders *holders);
 
 /*
- * Has every CPU switch, keeping each only until the last has, and sleeps meanwhile.
- * -ETIMEDOUT if some CPU was not to be had.
+ * Has every CPU switch, keeping each only until the last has, and sleeps meanwhile. -ETIMEDOUT if that took
+ * too long. A CPU that is offline or outside sinkd's cpuset is not visited.
  */
-int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec);
+int holders_sweep(struct holders *holders, const struct cpuset *cpus, uint64_t timeout_nsec,
+		  struct cpuset *ret_visited);
 
 /*
- * Takes the CPUs, ending with those in `last`, or adds them to the hold that is on. Keeps them until
- * holders_release, but never longer than HOLD_MAX_NSEC. The calling thread keeps running meanwhile, even
- * on one of them.
+ * Takes the CPUs, or adds them to the hold that is on: first all others at once, and then those `in_turn`
+ * as a sweep would. Keeps them until holders_release, but never longer than HOLD_MAX_NSEC. The calling
+ * thread keeps running meanwhile, even on one of them.
  */
-int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *last,
+int holders_seize(struct holders *holders, const struct cpuset *cpus, const struct cpuset *in_turn,
 		  uint64_t timeout_nsec);
+const struct cpuset *holders_held(const struct holders *holders);
 
 /*
  * Binds the calling thread to one of the CPUs, or frees it again. Its timer then fires where the target

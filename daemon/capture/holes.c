@@ -8,7 +8,7 @@
 
 #define UNIT_MIN (256 * KIB)
 
-int holes_init(struct holes *holes, int log_fd)
+int holes_init(struct holes *holes, int log_fd, uint64_t until)
 {
 	struct stat st;
 
@@ -17,7 +17,7 @@ int holes_init(struct holes *holes, int log_fd)
 
 	/* Pipes refer to these pages. A hole in part of one, huge or not, zeroes it under the reader. */
 	holes->unit = MAX((uint64_t)st.st_blksize, UNIT_MIN);
-	holes->end = holes->unit; /* the first has the control page */
+	holes->end = MAX(until / holes->unit, 1U) * holes->unit; /* the first has the control page */
 	return 0;
 }
 

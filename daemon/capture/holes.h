@@ -12,7 +12,8 @@ struct holes {
 	uint64_t end;
 };
 
-int holes_init(struct holes *holes, int log_fd);
+/* The whole units before this offset are free already. */
+int holes_init(struct holes *holes, int log_fd, uint64_t until);
 
 /* Frees the whole units before this offset. What it fails to free, the next call does. */
 void holes_punch(struct holes *holes, int log_fd, uint64_t until);

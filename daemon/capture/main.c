@@ -177,6 +177,7 @@ static int iterate(struct worker *worker, struct loop *loop)
 	size_t n = 1;
 	uint64_t deadline = MIN(gaps_next_due(&worker->gaps), coverage_next_due(worker));
 
+	deadline = MIN(deadline, output_next_due(&worker->output));
 	fds[0] = (struct pollfd){.fd = CAPTURE_FD_SOCKET, .events = POLLIN};
 	if (runs_on_timer(worker, loop))
 		deadline = MIN(deadline, worker->last_drain + worker->pace.period);

@@ -4,12 +4,15 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "clock.h"
 #include "fileio.h"
 #include "frame.h"
 
 /* From this size on, a system call of its own costs less than copying a chunk twice. */
 #define DIRECT_BYTES (16 * KIB)
 #define PENDING_MAX (256 * KIB)
+/* How much more than it wrote the worker frees at once. A large hole would delay the next drain. */
+#define HOLE_EXTRA (4 * MIB)
 
 int output_open(struct output *output, uint64_t offset)
 {
@@ -18,8 +21,8 @@ int output_open(struct output *output, uint64_t offset)
 
 	if (control == MAP_FAILED)
 		return negative_errno();
-	*output = (struct output){.offset = offset, .reported = offset, .control = control};
-	return holes_init(&output->holes, CAPTURE_FD_LOG);
+	*output = (struct output){.offset = offset, .reported = offset, .tidied = offset, .control = control};
+	return holes_init(&output->holes, CAPTURE_FD_LOG, control->tail);
 }
 
 void output_close(struct output *output)
@@ -36,9 +39,17 @@ static void write_bytes(struct output *output, const uint8_t *bytes, size_t size
 	output->offset += size;
 }
 
+static void tidy(struct output *output)
+{
+	uint64_t most = output->holes.end + output->holes.unit + HOLE_EXTRA + output->offset - output->tidied;
+
+	holes_punch(&output->holes, CAPTURE_FD_LOG, MIN(most, (uint64_t)output->control->tail));
+	output->tidied = output->offset;
+}
+
 static void write_frames(struct output *output)
 {
-	holes_punch(&output->holes, CAPTURE_FD_LOG, output->control->tail);
+	tidy(output);
 	if (output->error == 0)
 		output->error = output->frames.error;
 	write_bytes(output, output->frames.data, output->frames.size);
@@ -101,7 +112,16 @@ void output_report_failure(const struct output *output, const struct failure *fa
 	(void)send_report(&report, sizeof(report));
 }
 
-uint64_t output_room_until(const struct output *output)
+uint64_t output_room(const struct output *output)
 {
-	return atomic_load_explicit(&output->control->room_until, memory_order_relaxed);
+	uint64_t limit = output->control->room_until, end = output->offset + output->frames.size;
+
+	return limit == UINT64_MAX ? limit : limit - MIN(limit, end);
+}
+
+uint64_t output_next_due(const struct output *output)
+{
+	if (output_room(output) == UINT64_MAX || output->offset < output->holes.end + 2 * output->holes.unit)
+		return UINT64_MAX;
+	return now_nsec(CLOCK_MONOTONIC) + NSEC_PER_SEC;
 }

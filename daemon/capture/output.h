@@ -13,7 +13,8 @@ struct output {
 	uint64_t reported;
 	const struct capture_control *control;
 	struct holes holes;
-	int error; /* the first failure to write, after which nothing more is */
+	uint64_t tidied; /* the offset at the last holes */
+	int error;       /* the first failure to write, after which nothing more is */
 };
 
 int output_open(struct output *output, uint64_t offset);
@@ -26,4 +27,8 @@ void output_end_frame(struct output *output, size_t start, const struct span *by
 int output_report(struct output *output, enum capture_report_kind kind);
 void output_report_failure(const struct output *output, const struct failure *failure);
 
-uint64_t output_room_until(const struct output *output);
+/* How much more the log takes without costing the pacing reader its trace. UINT64_MAX without one. */
+uint64_t output_room(const struct output *output);
+
+/* When to report even if idle, which frees what that reader has taken meanwhile. */
+uint64_t output_next_due(const struct output *output);

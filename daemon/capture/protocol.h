@@ -38,7 +38,8 @@ struct capture_order {
 struct capture_control {
 	/* Writing past this offset would cost the pacing reader its trace. UINT64_MAX without a reader. */
 	_Atomic uint64_t room_until;
-	_Atomic uint64_t tail; /* the broker is done with all before it */
+	_Atomic uint64_t taken; /* bytes sent to that reader; those that it lost move only room_until */
+	_Atomic uint64_t tail;  /* the broker is done with all before it */
 };
 
 #define CAPTURE_LOG_START (64 * KIB)

@@ -14,8 +14,8 @@
 /* The reader that a gapless session waits for. */
 struct pacing_reader {
 	uint64_t most_room; /* that the log has had */
-	uint64_t limit;     /* room_until, when it last moved */
-	uint64_t waited;    /* in holds since then */
+	uint64_t taken;
+	uint64_t waited;    /* in holds since it last took anything */
 	uint64_t next_hold; /* CLOCK_MONOTONIC */
 	unsigned last_cpu;  /* that a hold left to it */
 };

@@ -73,14 +73,17 @@ static void trim(struct delivery *delivery)
 }
 
 /* A gapless session waits for one reader, the first, so that later ones cannot slow the target. */
-static uint64_t room_until(const struct delivery *delivery)
+static void announce_room(const struct delivery *delivery)
 {
 	const struct reader *reader;
 
 	TAILQ_FOREACH(reader, &delivery->readers, link)
-		if (reader->state == READER_FOLLOWING)
-			return add_saturating(reader->offset, delivery->setup.capacity);
-	return UINT64_MAX;
+		if (reader->state == READER_FOLLOWING) {
+			log_set_room(delivery->log, add_saturating(reader->offset, delivery->setup.capacity),
+				     reader->taken);
+			return;
+		}
+	log_set_room(delivery->log, UINT64_MAX, 0);
 }
 
 static void tidy(struct delivery *delivery)
@@ -91,7 +94,7 @@ static void tidy(struct delivery *delivery)
 			TAILQ_REMOVE(&delivery->readers, reader, link);
 			reader_free(reader);
 		}
-	log_set_room(delivery->log, room_until(delivery));
+	announce_room(delivery);
 }
 
 static void on_reader_progressed(struct reader *reader)

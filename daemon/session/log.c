@@ -38,7 +38,7 @@ int log_new(size_t context_max, struct log **ret)
 	if (log->fd < 0 || ftruncate(log->fd, CAPTURE_LOG_START) < 0)
 		return negative_errno();
 
-	int r = holes_init(&log->holes, log->fd);
+	int r = holes_init(&log->holes, log->fd, 0);
 	if (r < 0)
 		return r;
 
@@ -46,7 +46,7 @@ int log_new(size_t context_max, struct log **ret)
 	if (control == MAP_FAILED)
 		return negative_errno();
 	log->control = control;
-	log_set_room(log, UINT64_MAX);
+	log_set_room(log, UINT64_MAX, 0);
 
 	*ret = TAKE_PTR(log);
 	return 0;
@@ -221,9 +221,10 @@ int log_describe(const struct log *log, uint64_t offset, struct buffer *buffer)
 	return buffer->error < 0 ? buffer->error : context_is_partial(context);
 }
 
-void log_set_room(struct log *log, uint64_t until)
+void log_set_room(struct log *log, uint64_t until, uint64_t taken)
 {
-	atomic_store_explicit(&log->control->room_until, until, memory_order_relaxed);
+	log->control->room_until = until;
+	log->control->taken = taken;
 }
 
 int log_fd(const struct log *log)

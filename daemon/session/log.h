@@ -55,8 +55,8 @@ void log_drop_oldest(struct log *log, const struct log_frame *oldest);
 /* Appends the SEGMENT for a reader that starts at this offset. 1 if it lacks some names or mappings. */
 int log_describe(const struct log *log, uint64_t offset, struct buffer *buffer);
 
-/* Tells the worker how far it can write without costing a reader anything. */
-void log_set_room(struct log *log, uint64_t until);
+/* Tells the worker how far it can write without costing a reader anything, and what that one has taken. */
+void log_set_room(struct log *log, uint64_t until, uint64_t taken);
 
 void totals_add(struct totals *totals, const struct totals *from, const struct totals *to);
 enum sinkd_completeness totals_completeness(const struct totals *totals);

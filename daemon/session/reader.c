@@ -61,6 +61,7 @@ static int send_own(struct reader *reader)
 		return negative_errno();
 
 	reader->own_sent += (size_t)n;
+	reader->taken += (size_t)n;
 	if (reader->own_sent == reader->own.size) {
 		buffer_done(&reader->own);
 		reader->own_sent = 0;
@@ -77,6 +78,7 @@ static int send_log(struct reader *reader, uint64_t until)
 	if (n <= 0)
 		return n < 0 ? negative_errno() : -ENODATA;
 	reader->offset += (size_t)n;
+	reader->taken += (size_t)n;
 	return 1;
 }
 

@@ -45,6 +45,7 @@ struct reader {
 	uint64_t offset;   /* of the next byte of the log to send */
 	struct buffer own; /* frames for this reader alone, which go first */
 	size_t own_sent;
+	uint64_t taken; /* all bytes that were sent */
 	struct charge own_charge;
 
 	struct totals counted_from; /* the log's totals where its unbroken run began */

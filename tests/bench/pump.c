@@ -78,7 +78,7 @@ static void pump(uint64_t total)
 			.sample = {.time = offset + 1, .id = EVENT_ID},
 		};
 
-		while (output.offset + 2 * CHUNK_BYTES > output_room_until(&output))
+		while (output_room(&output) < 2 * CHUNK_BYTES)
 			(void)usleep(200);
 		size_t start = frame_begin(&output.frames, SINKD_FRAME_CHUNK);
 		buffer_append(&output.frames, &chunk, sizeof(chunk));

@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 
 # It runs ten thousand times in one test, so it is built without the sanitizers' slow start.
 set(common ${PROJECT_SOURCE_DIR}/common)
-add_executable(stand-in-worker stand-in.c ${common}/buffer.c ${common}/fileio.c ${common}/frame.c)
+add_executable(stand-in-worker stand-in.c ${PROJECT_SOURCE_DIR}/daemon/capture/holes.c
+  ${common}/buffer.c ${common}/fileio.c ${common}/frame.c)
 target_include_directories(stand-in-worker PRIVATE $<TARGET_PROPERTY:capture-protocol,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(stand-in-worker PRIVATE -fno-sanitize=all)
 target_link_options(stand-in-worker PRIVATE -fno-sanitize=all)
@@ -24,4 +25,5 @@ foreach(name protocol identity polkit queue limits workers streams sharing disor
   add_test(NAME bus/${name} COMMAND test-bus-${name})
   set_tests_properties(bus/${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endforeach()
+target_link_libraries(test-bus-streams PRIVATE capture-protocol)
 target_link_libraries(test-bus-library PRIVATE sinkd-shared)

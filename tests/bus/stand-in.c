@@ -10,6 +10,7 @@
 #include "cue.h"
 #include "fileio.h"
 #include "frame.h"
+#include "holes.h"
 #include "protocol.h"
 
 static struct capture_order order;
@@ -35,6 +36,12 @@ static void report(enum capture_report_kind kind, uint64_t log_offset)
 
 static void append(struct buffer *frame)
 {
+	struct capture_control control;
+	struct holes holes;
+
+	require(pread_full(CAPTURE_FD_LOG, &control, sizeof(control), 0) == 0 &&
+		holes_init(&holes, CAPTURE_FD_LOG, 0) == 0);
+	holes_punch(&holes, CAPTURE_FD_LOG, control.tail);
 	require(frame->error == 0 && pwrite_full(CAPTURE_FD_LOG, frame->data, frame->size, offset) == 0);
 	offset += frame->size;
 	buffer_done(frame);

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The log and its readers. */
+#include <sys/stat.h>
+
+#include "fileio.h"
 #include "harness.h"
+#include "protocol.h"
 
 #define SMALL "start aux-size=128K log-size=1M "
 #define CHUNK 100001 /* so that frames and pages do not line up */
@@ -48,6 +52,58 @@ TEST(a_reader_that_keeps_falling_behind_accounts_for_every_byte)
 	expect_ok(call(alice, lease, "Release"));
 	assert_contains(stream_finish(stream), "gap:slow-reader");
 	assert_int_equal(stream_accounted(stream), total);
+}
+
+static int open_log(struct client *client)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/fd/%d", cue_worker(client, CUE(NOTHING)),
+		       CAPTURE_FD_LOG);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	assert_true(fd >= 0);
+	return fd;
+}
+
+/* Or a gapless worker would go on holding CPUs for it. */
+TEST(what_a_stuck_reader_loses_is_not_progress)
+{
+	struct capture_control control;
+
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, SMALL);
+	(void)open_stream(alice, lease, "");
+	capture(alice, lease, 200, CHUNK);
+
+	_cleanup_close_ int log = open_log(alice);
+	assert_int_equal(pread_full(log, &control, sizeof(control), 0), 0);
+	assert_true(control.room_until > 199 * CHUNK);
+	assert_in_range(control.taken, 1, 50 * CHUNK);
+}
+
+static uint64_t resident_size(int fd)
+{
+	struct stat status;
+
+	assert_int_equal(fstat(fd, &status), 0);
+	return (uint64_t)status.st_blocks * 512;
+}
+
+TEST(the_broker_frees_the_log_only_once_the_worker_is_gone)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start aux-size=128K log-size=32M");
+	capture(alice, lease, 200, CHUNK);
+
+	_cleanup_close_ int log = open_log(alice);
+	stream_await_chunks(open_stream(alice, lease, ""), 200);
+	assert_true(resident_size(log) > 200 * CHUNK);
+
+	cue_worker(alice, CUE(EXIT));
+	await_end(lease, "failed");
+	assert_true(resident_size(log) < 50 * CHUNK);
 }
 
 TEST(a_late_reader_is_told_what_the_log_dropped)
@@ -153,6 +209,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		BUS_TEST(a_stuck_reader_costs_the_others_nothing_and_is_told),
 		BUS_TEST(a_reader_that_keeps_falling_behind_accounts_for_every_byte),
+		BUS_TEST(what_a_stuck_reader_loses_is_not_progress),
+		BUS_TEST(the_broker_frees_the_log_only_once_the_worker_is_gone),
 		BUS_TEST(a_late_reader_is_told_what_the_log_dropped),
 		BUS_TEST(a_workers_gap_reaches_readers_and_details),
 		BUS_TEST(a_flight_recorder_keeps_the_newest_and_survives_its_target),
