@@ -93,6 +93,17 @@ gapless_with_two_threads() {
 	expect_calls_as_reported in_thread_1 500000
 }
 
+scenario gapless_goes_on_without_a_taken_cpu kernel=7.3
+gapless_goes_on_without_a_taken_cpu() {
+	spawn alice sinkctl record --drain gapless -m,1M --summary summary \
+		-- taskset -c 0,1 in-threads --wait go 200000 200000
+	local recorder=$!
+	await_gate go
+	spawn root chrt -f 60 taskset -c 3 sh -c 'echo >go; while :; do :; done'
+	expect_exit 0 $recorder
+	(($(jq .bytes summary) > 2 << 20)) || fail "the sink was not drained while both ran"
+}
+
 scenario a_stuck_reader_freezes_nothing kernel=7.3
 a_stuck_reader_freezes_nothing() {
 	spawn alice sinkctl record --drain gapless -m,1M --log-size 2M --summary summary \
@@ -131,6 +142,13 @@ a_snapshot_drains_a_running_target() {
 		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
 		bytes=$(jq .bytes summary)
 	done
+
+	# Where sinkd may not run, it can drain only by turning the trace off, and says so.
+	defer systemctl set-property --runtime sinkd AllowedCPUs=
+	systemctl set-property --runtime sinkd AllowedCPUs=0-2
+	as alice sinkctl snapshot "$lease" --summary summary -o perf.data
+	expect_gap summary drain-window
+	(($(jq .bytes summary) > bytes)) || fail "the snapshot left trace in the sink"
 }
 
 worker_switches() {
