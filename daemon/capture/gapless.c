@@ -9,6 +9,7 @@
 /* How long one hold waits for the reader, and all of them for one that takes nothing. */
 #define ROOM_WAIT_NSEC (NSEC_PER_SEC / 2)
 #define STUCK_NSEC (5 * NSEC_PER_SEC)
+#define STALLED_NSEC (NSEC_PER_SEC / 10)
 /* How long after another task has run the target counts as having several. */
 #define COMPANY_NSEC (NSEC_PER_SEC / 4)
 /* Tasks that leave a free CPU alone for this long are taken to be pinned. */
@@ -29,9 +30,11 @@ bool gapless_reader_lags(struct worker *worker)
 
 	if (worker->order.spec.drain != DRAIN_GAPLESS || room == UINT64_MAX)
 		return false;
-	if (taken != reader->taken)
+	if (taken != reader->taken) {
+		reader->taken = taken;
+		reader->taken_at = now_nsec(CLOCK_MONOTONIC);
 		reader->waited = 0;
-	reader->taken = taken;
+	}
 	reader->most_room = MAX(reader->most_room, room);
 	return room <= reader->most_room / 2 && reader->waited < STUCK_NSEC;
 }
@@ -138,7 +141,7 @@ static int watch(struct worker *worker, const struct hold *hold, uint64_t deadli
 	return r;
 }
 
-/* A task runs while it is being caught. If the reader cannot even keep up with that, we do it less often. */
+/* A task runs while it is being caught, so a reader that makes no use of free CPUs gets them less often. */
 static int recapture(struct worker *worker, struct hold *hold)
 {
 	uint64_t start = now_nsec(CLOCK_MONOTONIC);
@@ -146,7 +149,7 @@ static int recapture(struct worker *worker, struct hold *hold)
 	(void)seize(worker, hold, worker->ledger.target);
 	int r = collect(worker);
 	uint64_t now = now_nsec(CLOCK_MONOTONIC);
-	if (output_room(&worker->output) < worker->reader.most_room * 7 / 16)
+	if (now > worker->reader.taken_at + STALLED_NSEC)
 		hold->tight_until = MAX(now, hold->tight_until) + (now - start) * REST_DIVISOR;
 	return r;
 }

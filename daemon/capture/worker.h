@@ -15,6 +15,7 @@
 struct pacing_reader {
 	uint64_t most_room; /* that the log has had */
 	uint64_t taken;
+	uint64_t taken_at;  /* CLOCK_MONOTONIC */
 	uint64_t waited;    /* in holds since it last took anything */
 	uint64_t next_hold; /* CLOCK_MONOTONIC */
 	unsigned last_cpu;  /* that a hold left to it */

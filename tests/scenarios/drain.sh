@@ -49,27 +49,29 @@ identical_runs_are_all_kept() {
 	expect_calls perf.data alpha 1000
 }
 
-log_stat() { # FORMAT
-	stat -L -c "$1" "$(find "/proc/$(pgrep -x sinkd-capture)/fd" -lname '*sinkd-log*')"
+log_is_trimmed() { # WORKER
+	(($(stat -L -c '%s - %b * %B' "$(find "/proc/$1/fd" -lname '*sinkd-log*')") > 2 << 20))
 }
 
-log_has_taken() { # BYTES
-	(($(log_stat %s) >= $1))
+has_written() { # PID BYTES
+	[[ $(<"/proc/$1/io") =~ wchar:\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= $2))
 }
 
 # record_with_a_late_reader WORKLOAD...: which stands at the gates go and end, and makes 14 MB of trace.
-# The lease leaves out CPU 3, so that holds cannot delay this script until the reader counts as stuck.
+# Holds only slow the target, so the script must not be late: it has CPU 3, and forks nothing meanwhile.
 record_with_a_late_reader() {
 	spawn alice taskset -c 0-2 sinkctl record --drain gapless --log-size 8M --summary summary -- "$@"
-	local recorder=$!
+	local recorder=$! worker
 	await_gate go
+	worker=$(pgrep -x sinkd-capture)
+	mkfifo silent
 	kill -STOP $recorder
 	open_gate go
-	wait_for log_has_taken $((6 << 20))
-	sleep 0.5 # in which a target that is not held overruns the log
+	wait_for has_written "$worker" $((6 << 20))
+	read -r -t 0.5 <>silent || true # in which a target that is not held overruns the log
 	kill -CONT $recorder
 	await_gate end
-	(($(log_stat '%b * %B') < $(log_stat %s) - (2 << 20))) || fail "the log keeps what has been read"
+	wait_for log_is_trimmed "$worker"
 	open_gate end
 	expect_exit 0 $recorder
 }
