@@ -7,7 +7,7 @@ a_setuid_child() {
 	defer rm /usr/local/bin/setuid-beta
 	as alice taskset -c 1 sinkctl record --summary summary -- sh -c 'alpha 3000; setuid-beta 500; exec alpha 7000'
 	expect_gap summary privileged-exec setuid
-	expect_equal "$(jq -c .gap_counts summary)" '{"privileged-exec":1}'
+	expect_summary summary gap_counts '{"privileged-exec":1}'
 	expect_calls perf.data alpha 10000
 	expect_calls perf.data beta 0
 }

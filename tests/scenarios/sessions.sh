@@ -128,7 +128,7 @@ a_background_recorder_yields() {
 	await_gate second
 	open_gate go
 	expect_exit 0 $alice
-	expect_summary alice.json completeness complete
+	expect_complete alice.json
 	expect_calls alice.data alpha 10000
 
 	wait_for lease_is recorder running

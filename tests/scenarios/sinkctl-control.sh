@@ -42,15 +42,11 @@ sinkctl_control_by_the_command_itself() {
 	expect_calls perf.data alpha 0
 }
 
-is_running() { # LEASE
-	sinkctl leases --json | jq -e --arg name "$1" 'any(.name == $name and .state == "running")'
-}
-
 scenario sinkctl_delays_the_start kernel=7.3
 sinkctl_delays_the_start() {
 	spawn alice sinkctl record -D 300 --name late -- alpha --wait go 1000
 	local recorder=$!
-	wait_for is_running late
+	wait_for lease_is late running
 	open_gate go
 	expect_exit 0 $recorder
 	expect_calls perf.data alpha 1000
@@ -65,7 +61,7 @@ sinkctl_finishes_the_file_on_a_signal() {
 		await_gate go
 		spawn alice sinkctl record --name $signal -o $signal.data -p $target
 		recorder=$!
-		wait_for is_running $signal
+		wait_for lease_is $signal running
 		open_gate go
 		await_gate end
 		kill -$signal $recorder

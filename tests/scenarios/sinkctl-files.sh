@@ -43,7 +43,7 @@ sinkctl_converts_after_a_full_disk() {
 	expect_status 74 as alice sinkctl record -o small/perf.data --summary summary.json -- \
 		alpha --rounds 150 --pause 10000 1000
 	expect_stderr 'small/perf.data.*No space left'
-	jq -e '.command_status == 0 and .reason == "io-error"' summary.json
+	expect_summary summary.json command_status 0 reason io-error
 	as alice sinkctl convert small/perf.data
 	expect_calls perf.data alpha 1000..
 }

@@ -1,22 +1,18 @@
 # shellcheck shell=bash
 # sinkctl record's options, exit statuses and messages.
 
-expect_summary() { # FILTER: a jq test of summary.json
-	jq -e "$1" summary.json >/dev/null || fail "not $1:"$'\n'"$(<summary.json)"
-}
-
 scenario sinkctl_passes_on_the_commands_status kernel=6.12
 sinkctl_passes_on_the_commands_status() {
 	expect_status 3 as alice sinkctl record --summary summary.json -- sh -c 'echo out; exit 3'
 	expect_equal "$(<stdout)" out
 	expect_stderr 'wrote .* of trace to perf.data: complete'
-	expect_summary '.command_ran and .command_status == 3 and .reason == "target-exited" and .bytes > 0'
-	expect_summary '.completeness == "complete" and .gaps == []'
+	expect_summary summary.json command_ran true command_status 3 reason target-exited 'bytes > 0' true \
+		completeness complete gaps '[]'
 
 	expect_status 137 as alice sinkctl record -q -- sh -c 'kill -9 $$'
 	expect_equal "$(<stderr)" "" "the output of -q"
 	expect_status 127 as alice sinkctl record --summary summary.json -- no-such-program
-	expect_summary '.command_ran == false and .reason == "exec-failed"'
+	expect_summary summary.json command_ran false reason exec-failed
 	expect_status 126 as alice sinkctl record -- /etc/passwd
 }
 
@@ -26,7 +22,7 @@ sinkctl_refuses_with_the_choices() {
 	refused() { # STATUS REGEX OPTION...
 		expect_status "$1" as alice sinkctl record "${@:3}" --summary summary.json -- touch ran
 		expect_stderr "$2"
-		expect_summary ".command_ran == false and .exit_status == $1 and .bytes == 0"
+		expect_summary summary.json command_ran false exit_status "$1" bytes 0
 	}
 	refused 64 'tmc_etr9.*tmc_etr0' -e cs_etm/@tmc_etr9/u
 	refused 64 'tmc_etr9.*tmc_etr0' --sink tmc_etr9
@@ -100,7 +96,7 @@ sinkctl_limits_leave_the_command_running() {
 		expect_equal "$(sinkctl sinks --json | jq -r '.[0].state')" free
 		open_gate end
 		expect_exit 0 $recorder
-		expect_summary ".reason == \"${limit#*:}\" and .command_status == 0"
+		expect_summary summary.json reason "${limit#*:}" command_status 0
 		rm log
 	done
 
@@ -110,7 +106,7 @@ sinkctl_limits_leave_the_command_running() {
 	sinkctl revoke mine
 	open_gate end
 	expect_exit 76 $recorder
-	expect_summary '.reason == "revoked" and .command_ran and .command_status == 0'
+	expect_summary summary.json reason revoked command_ran true command_status 0
 	expect_calls perf.data alpha 1000
 }
 
@@ -119,7 +115,7 @@ sinkctl_names_gaps_and_remedies() {
 	expect_status 65 as alice taskset -c 1 sinkctl record --drain=off -m,64K --fail-on-gap --summary summary.json \
 		-- alpha 200000
 	expect_stderr 'sink-wrap|ring-full' 'remedy: .*--drain=gapless' 'not complete'
-	expect_summary '.completeness == "gaps" and .command_status == 0 and .gaps[0].monotonic_nsec > 0'
+	expect_summary summary.json completeness gaps command_status 0 'gaps[0].monotonic_nsec > 0' true
 
 	expect_status 65 as alice sinkctl record -D -1 -- alpha 10
 	expect_stderr 'no trace was captured: tracing was never enabled'

@@ -21,18 +21,6 @@ has_readers() { # ID COUNT
 	[[ $(lease_detail "$1" readers) == "$2" ]]
 }
 
-# expect_summary FILE KEY VALUE...: of a --summary file; KEY is a jq filter without its first dot
-expect_summary() {
-	local file=$1 filters=() values=()
-	shift
-	while (($#)); do
-		filters+=("(.$1)") values+=("$2")
-		shift 2
-	done
-	expect_equal "$(IFS=, && jq -r "[${filters[*]}] | map(tostring) | join(\" \")" "$file")" "${values[*]}" \
-		"${filters[*]} in $(<"$file")"$'\n'
-}
-
 sinkd_pid() {
 	systemctl show --value -p MainPID sinkd
 }
