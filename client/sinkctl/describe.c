@@ -91,6 +91,11 @@ json_t *json_text(const char *text)
 	return json_string(text_escape(printable, sizeof(printable), text));
 }
 
+json_t *json_if_said(const char *text)
+{
+	return *text ? json_text(text) : json_null();
+}
+
 json_t *json_count(uint64_t value)
 {
 	return json_integer((json_int_t)MIN(value, INT64_MAX));
@@ -141,7 +146,7 @@ json_t *json_from_lease(const struct sinkd_lease_info *lease)
 {
 	const struct json_member members[] = {
 		{"id", json_count(lease->id)},
-		{"name", *lease->name ? json_text(lease->name) : json_null()},
+		{"name", json_if_said(lease->name)},
 		{"uid", json_count(lease->uid)},
 		{"user", json_string(DESCRIBE(user, lease->uid))},
 		{"state", json_string(sinkd_state_name(lease->state))},

@@ -31,6 +31,7 @@ struct json_member {
 
 json_t *json_from_members(const struct json_member *members, size_t n_members);
 json_t *json_text(const char *text);
+json_t *json_if_said(const char *text); /* null for "" */
 json_t *json_count(uint64_t value);
 json_t *json_if_known(uint64_t value); /* null for 0 */
 json_t *json_gap_counts(const uint64_t by_cause[static SINKD_GAP_CAUSE_SLOTS]);

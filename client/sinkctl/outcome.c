@@ -36,7 +36,7 @@ void outcome_add_gap(struct outcome *outcome, const struct sinkd_gap *gap)
 			  gap->possible, "cpu",
 			  gap->cpu == SINKD_CPU_ANY ? json_null() : json_count(gap->cpu), "monotonic_nsec",
 			  json_count(gap->monotonic_nsec), "duration_nsec", json_if_known(gap->duration_nsec),
-			  "bytes", json_if_known(gap->bytes), "message", json_text(gap->message)));
+			  "bytes", json_if_known(gap->bytes), "message", json_if_said(gap->message)));
 }
 
 void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *totals)
@@ -118,7 +118,7 @@ static json_t *outcome_to_json(const struct outcome *outcome, int status)
 		{"command_status",
 		 outcome->command_ended ? json_integer(outcome->command_status) : json_null()},
 		{"reason", json_string(outcome_reason(outcome))},
-		{"message", json_text(failed ? outcome->error.message : outcome->end_message)},
+		{"message", json_if_said(failed ? outcome->error.message : outcome->end_message)},
 		{"lease", json_if_known(outcome->lease_id)},
 		{"output", outcome->recorded ? json_text(outcome->output) : json_null()},
 		{"bytes", json_count(totals->bytes)},

@@ -287,7 +287,8 @@ recording short.
 
 # JSON
 
-Later versions may add keys and values. What is not known is null.
+Later versions may add keys and values. What is not known is null, and so is a
+*name*, *reason* or *message* where there is none.
 
 ## --summary
 

@@ -7,7 +7,7 @@ sinkctl_passes_on_the_commands_status() {
 	expect_equal "$(<stdout)" out
 	expect_stderr 'wrote .* of trace to perf.data: complete'
 	expect_summary summary.json command_ran true command_status 3 reason target-exited 'bytes > 0' true \
-		completeness complete gaps '[]'
+		completeness complete gaps '[]' message null
 
 	expect_status 137 as alice sinkctl record -q -- sh -c 'kill -9 $$'
 	expect_equal "$(<stderr)" "" "the output of -q"

@@ -39,7 +39,7 @@ static json_t *details_to_json(const struct sinkd_details *details)
 		{"readers", json_count(details->readers)},
 		{"completeness", json_string(sinkd_completeness_name(details->completeness))},
 		{"gap_counts", json_gap_counts(details->gaps_by_cause)},
-		{"message", json_text(details->message)},
+		{"message", json_if_said(details->message)},
 	};
 	return json_from_members(members, ELEMENTSOF(members));
 }
