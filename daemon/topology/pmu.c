@@ -8,6 +8,9 @@
 #include "sysfs.h"
 #include "units.h"
 
+/* The one configuration that is built into the driver. */
+#define AUTOFDO_PRESETS 9
+
 const struct pmu_format *pmu_find_format(const struct pmu *pmu, const char *name)
 {
 	for (size_t i = 0; i < pmu->n_formats; i++)
@@ -64,9 +67,11 @@ static int count_presets(const char *root, const char *name)
 	_cleanup_closedir_ DIR *dir = sysfs_open_dir(root, SYSFS_CONFIGURATIONS "/%s", name);
 	int count = 0;
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));)
+	if (!dir)
+		return streq(name, "autofdo") ? AUTOFDO_PRESETS : -1;
+	for (const struct dirent *entry; (entry = readdir(dir));)
 		count += fnmatch("preset[1-9]*", entry->d_name, 0) == 0;
-	return dir ? count : -1;
+	return count;
 }
 
 /* "configid=0xa7c3dddd": terms separated by commas. */

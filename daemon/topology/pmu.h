@@ -20,7 +20,7 @@ struct pmu_format {
 struct pmu_event {
 	char name[PMU_NAME_MAX];
 	uint64_t config[PMU_CONFIG_WORDS];
-	int n_presets; /* -1 unless configfs is there to tell */
+	int n_presets; /* -1 if only configfs could tell, and it is not mounted */
 };
 
 struct pmu {

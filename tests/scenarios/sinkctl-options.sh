@@ -27,6 +27,7 @@ sinkctl_refuses_with_the_choices() {
 	refused 64 'tmc_etr9.*tmc_etr0' -e cs_etm/@tmc_etr9/u
 	refused 64 'tmc_etr9.*tmc_etr0' --sink tmc_etr9
 	refused 64 'timestomp.*timestamp' -e cs_etm/timestomp/u
+	refused 64 'no preset 10.*0 to 9' -e cs_etm/autofdo,preset=10/u
 	refused 64 'intel_pt.*cs_etm' -e intel_pt//u
 	refused 64 '--call-graph' --call-graph dwarf
 	refused 64 "no function 'nothing'" --filter "filter nothing @ $(type -P alpha)"
@@ -44,6 +45,9 @@ sinkctl_falls_back_to_user_space() {
 	expect_status 0 as alice sinkctl record -e cs_etm/@tmc_etr0,timestamp/ -m,1M --no-bpf-event -- alpha 1000
 	expect_stderr 'user space only'
 	expect_calls perf.data alpha 1000
+
+	expect_status 0 as alice sinkctl record -e cs_etm/autofdo,preset=9/ -o autofdo.data -- alpha 1000
+	expect_stderr 'user space only' ': complete$'
 
 	expect_status 0 sinkctl acquire -e cs_etm// -p $$ --no-start
 	expect_no_match stderr 'user space only'
