@@ -159,6 +159,9 @@ static int wait_in_queue(struct connection *connection, struct sinkd_lease *leas
 	int r = connection_complete(connection, sinkd_lease_wait_ready_async(lease), error);
 	sinkd_lease_set_callback(lease, NULL, NULL);
 
+	/* Revoked or released in the queue: it never had the sink, as if its time had run out. */
+	if (r < 0 && error->kind == SINKD_ERROR_WRONG_STATE)
+		error->kind = SINKD_ERROR_BUSY;
 	if (r >= 0 && shown > 0)
 		say("the wait is over");
 	return r;

@@ -265,8 +265,9 @@ ended it) unless one of these applies. A command that sinkctl ended through
 	A file could not be read or written.
 
 *75*
-	The sink is busy, the wait timed out, or a limit is reached. The command
-	did not run.
+	The sink is busy, a limit is reached, or the lease ended before tracing
+	began, as when it times out or is revoked in the queue. The command did not
+	run.
 
 *76*
 	The recording was cut short, or the lease had ended already. The file holds

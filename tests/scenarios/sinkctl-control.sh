@@ -79,17 +79,26 @@ sinkctl_finishes_the_file_on_a_signal() {
 	expect_calls perf.data beta 1000
 }
 
-scenario sinkctl_leaves_the_queue_on_a_signal kernel=7.3
-sinkctl_leaves_the_queue_on_a_signal() {
+scenario sinkctl_leaves_the_queue_when_told kernel=7.3
+sinkctl_leaves_the_queue_when_told() {
 	sinkctl acquire -a --no-start
 	local command waiter
-	for command in 'record --wait -- touch ran' "acquire --wait -p $$"; do
+	for command in 'record --wait --name waiter -- touch ran' "acquire --wait --name waiter -p $$"; do
 		# shellcheck disable=SC2086 # several words
 		spawn root sinkctl $command 2>log
 		waiter=$!
 		wait_for grep -q 'tmc_etr0: position 1' log
 		kill -INT $waiter
 		expect_exit 130 $waiter
+		rm log
+
+		# shellcheck disable=SC2086
+		spawn root sinkctl $command 2>log
+		waiter=$!
+		wait_for grep -q 'tmc_etr0: position 1' log
+		sinkctl revoke waiter
+		expect_exit 75 $waiter
+		expect_match log 'ended in the queue \(revoked\)'
 		rm log
 	done
 	wait_for bash -c 'sinkctl sinks --json | jq -e ".[0].waiters == []"'
