@@ -320,8 +320,10 @@ static void conclude(struct loop *loop)
 
 void loop_run(struct recording *recording)
 {
+	const struct options *options = recording->options;
 	struct loop loop = {
 		.recording = recording,
+		.toggles_done = options->delay.given && !options_start_late(options) ? 1 : 0,
 		.began_usec = now_usec(CLOCK_MONOTONIC),
 		.granted_usec = sinkd_lease_get_info(recording->lease)->since_usec,
 	};

@@ -93,7 +93,7 @@ static const char *why_empty(const struct outcome *outcome, const struct options
 {
 	if (outcome->snapshots_missed)
 		return "no snapshot was taken; send SIGUSR2, or use -Se for one at the end";
-	if (options->delay.given && outcome->totals.windows == 0)
+	if (options_start_late(options) && outcome->totals.windows == 0)
 		return "tracing was never enabled; check -D and --control";
 	if (outcome->totals.gaps > 0 || outcome->cut_short)
 		return "the lines above say why";

@@ -184,7 +184,8 @@ These are for *record* and *acquire*.
 
 *-D*, *--delay* _MSEC_|*-1*|_FROM_*-*_TO_[,...]
 	Starts tracing after a delay, only when told through *--control*, or during
-	up to 16 ranges of milliseconds.
+	up to 16 ranges of milliseconds. A range from 0 includes the command's first
+	instruction.
 
 *--control* *fifo:*_CTL_[,_ACK_]|*fd:*_CTL_[,_ACK_]
 	Reads the commands *enable*, *disable*, *snapshot*, *evlist*, *ping* and

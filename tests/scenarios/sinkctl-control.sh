@@ -42,6 +42,10 @@ sinkctl_control_by_the_command_itself() {
 	expect_calls perf.data alpha 0
 }
 
+went_through() { # STATES: in the output of a monitor
+	[[ $(grep -oE 'ready|running' changes | uniq | xargs) == *"$1" ]]
+}
+
 scenario sinkctl_delays_the_start kernel=7.3
 sinkctl_delays_the_start() {
 	spawn alice sinkctl record -D 300 --name late -- alpha --wait go 1000
@@ -50,6 +54,18 @@ sinkctl_delays_the_start() {
 	open_gate go
 	expect_exit 0 $recorder
 	expect_calls perf.data alpha 1000
+
+	as alice sinkctl record -D 0-600000 -o whole.data -- beta 100
+	expect_calls whole.data beta 100
+
+	spawn alice sinkctl monitor >changes
+	wait_for grep -q tmc_etr0 changes
+	spawn alice sinkctl record -D 100-200,300-600000 -o ranges.data -- beta --wait go 2000
+	recorder=$!
+	wait_for went_through 'running ready running'
+	open_gate go
+	expect_exit 0 $recorder
+	expect_calls ranges.data beta 2000
 }
 
 scenario sinkctl_finishes_the_file_on_a_signal kernel=7.3

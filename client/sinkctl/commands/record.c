@@ -16,7 +16,7 @@ static int hold_command(struct recording *recording, struct sinkd_request *reque
 
 	sinkd_request_set_launch(request, recording->workload.launch);
 	/* A late Start comes after the exec, and must not wait for another. */
-	if (options->delay.given)
+	if (options_start_late(options))
 		sinkd_request_set_on_exec(request, false);
 	return 0;
 }
@@ -53,7 +53,7 @@ static int start_tracing(struct recording *recording, struct sinkd_error *error)
 		say("sharing lease %" PRIu64, sinkd_lease_get_info(recording->lease)->id);
 		return 0;
 	}
-	if (recording->options->delay.given)
+	if (options_start_late(recording->options))
 		return 0;
 
 	int r = connection_complete(&recording->connection, sinkd_lease_start_async(recording->lease), error);

@@ -89,6 +89,12 @@ static inline bool options_cpu_wide(const struct options *options)
 	return options->all_cpus || (options->cpus && !options_name_task(options));
 }
 
+/* A first range of -D that begins at 0 is started like any recording, before the command runs. */
+static inline bool options_start_late(const struct options *options)
+{
+	return options->delay.given && (options->delay.n_toggles == 0 || options->delay.toggles_usec[0] > 0);
+}
+
 /* Beside another target, the command only sets how long to record. */
 static inline bool options_trace_command(const struct options *options)
 {
