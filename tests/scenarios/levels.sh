@@ -5,6 +5,15 @@ scenario a_system_call_in_kernel_trace kernel=7.3 timeout=300
 a_system_call_in_kernel_trace() {
 	sinkctl record -e cs_etm//k -- in-kernel 100
 	expect_equal "$(count_calls perf.data __arm64_sys_getppid)" 100
+
+	sinkctl record -e cs_etm//k -o - -- in-kernel 10 | sinkctl convert - -o piped.data
+	on_host piped.data traces_a_kernel_at "$(awk '$3 == "_stext" { print $1; exit }' /proc/kallsyms)"
+}
+
+# Decoding kernel trace in the guest takes too long to do twice.
+traces_a_kernel_at() { # ADDRESS
+	perf report -f -D >dumped
+	expect_match dumped "MMAP2 .*\[0x$1.* <[0-9a-f]{40}>.*kernel.kallsyms" 'Addr=0xFFFF'
 }
 
 holds_no_kernel_address() {

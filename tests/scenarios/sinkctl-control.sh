@@ -93,6 +93,16 @@ sinkctl_finishes_the_file_on_a_signal() {
 	kill -TERM $recorder
 	expect_exit 143 $recorder
 	expect_calls perf.data beta 1000
+
+	spawn alice sinkctl record --summary summary.json -- env --ignore-signal=TERM alpha --linger deaf 500 2>log
+	recorder=$!
+	await_gate deaf
+	kill -TERM $recorder
+	wait_for grep -q wrote log
+	sleep 1 # a signal within a second of the first counts as the same one
+	kill -INT $recorder
+	expect_exit 130 $recorder
+	expect_summary summary.json command_ran true command_status null completeness complete
 }
 
 scenario sinkctl_leaves_the_queue_when_told kernel=7.3

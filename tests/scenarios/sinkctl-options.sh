@@ -77,9 +77,12 @@ only_these_branch() { # FUNCTION
 
 scenario sinkctl_adds_sampling_events kernel=6.12
 sinkctl_adds_sampling_events() {
-	as alice sinkctl record -e cs_etm//u -e cpu-clock/freq=500/,page-faults/period=1/u -- alpha 20000
+	# The board's slow PMU interrupts would make the kernel lower its highest sample rate for good.
+	set_file /proc/sys/kernel/perf_cpu_time_max_percent 0
+	as alice sinkctl record -e cs_etm//u -e cpu-clock/freq=500/,page-faults/period=1/u \
+		-e cycles/period=1000000/ -- alpha 20000
 	expect_calls --perf all perf.data alpha 20000
-	on_host --perf all perf.data has_samples_of cpu-clock page-faults
+	on_host --perf all perf.data has_samples_of cpu-clock page-faults cycles
 }
 
 has_samples_of() { # EVENT...
