@@ -4,16 +4,29 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <systemd/sd-login.h>
 
 #include "cleanup.h"
 #include "pidfd.h"
 
 #define REGISTRATION_TIMEOUT_MSEC 5000
 
+/* As polkit judges it: a process under a user's service manager belongs to that user's main session. */
+static bool has_login_session(void)
+{
+	_cleanup_free_ char *session = NULL;
+	uid_t owner;
+
+	return sd_pid_get_session(0, &session) >= 0 ||
+	       (sd_pid_get_owner_uid(0, &owner) >= 0 && sd_uid_get_display(owner, &session) >= 0);
+}
+
 struct sinkd_launch *agent_start(void)
 {
+	/* A desktop's own agent goes first. Outside a session, polkit never turns to a fallback. */
+	char *fallback = has_login_session() ? "--fallback" : NULL;
 	/* It talks through /dev/tty, so its standard input is free to say when it has registered. */
-	static char *const argv[] = {"pkttyagent", "--fallback", "--notify-fd", "0", NULL};
+	char *const argv[] = {"pkttyagent", "--notify-fd", "0", fallback, NULL};
 	struct sinkd_launch *agent = sinkd_launch_new(argv);
 	int ends[2];
 

@@ -140,6 +140,31 @@ callers_in_namespaces() {
 	as alice sinkctl acquire -p $!
 }
 
+hides_input() { # TERMINAL
+	[[ $(stty -a -F "$1") == *'-echo '* ]]
+}
+
+# On a terminal outside any login session, as under an ssh server without PAM.
+a_password_lets_alice_trace_the_kernel() {
+	local helper=/usr/lib/polkit-1/polkit-agent-helper-1
+	defer chmod u-s $helper
+	chmod u+s $helper
+	put_file /etc/pam.d/other </dev/null # the board lacks the files that it includes
+	put_file /etc/pam.d/polkit-1 <<-'PAM'
+		auth required pam_exec.so expose_authtok quiet /usr/bin/grep -qzx secret
+		account required pam_permit.so
+	PAM
+	mkfifo keys
+	systemd-run --pty --wait --quiet --same-dir --uid alice \
+		sh -c 'tty >device; exec sinkctl record -N -e cs_etm//k -o kernel.data -- true' <>keys >screen &
+	local terminal=$!
+	wait_for grep -q Password: screen
+	wait_for hides_input "$(<device)" # the agent drops what was typed before that
+	echo secret >keys
+	expect_exit 0 $terminal
+	expect_match screen io.sinkd1.trace-system 'wrote .* to kernel.data'
+}
+
 scenario polkit_decides kernel=6.12 timeout=240
 polkit_decides() {
 	local rules=/etc/polkit-1/rules.d/10-scenario.rules
@@ -147,8 +172,11 @@ polkit_decides() {
 		polkit.addRule(function (action, subject) {
 		    if (subject.user == "carol" && /trace-(own|system)/.test(action.id)) return polkit.Result.YES;
 		});
+		polkit.addAdminRule(function () { return ["unix-user:bob"]; });
 	RULES
 	use_polkit
+	a_password_lets_alice_trace_the_kernel
+
 	spawn alice alpha --wait go 10000
 	local target=$! lease
 	await_gate go
