@@ -2,6 +2,7 @@
 #include "outcome.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "cleanup.h"
 #include "describe.h"
@@ -133,18 +134,42 @@ static json_t *outcome_to_json(const struct outcome *outcome, int status)
 	return json_from_members(members, ELEMENTSOF(members));
 }
 
+/* Under whatever name. A terminal or /dev/null holds nothing that could be overwritten. */
+static bool is_the_trace(const struct stat *file, const struct options *options)
+{
+	const char *name = options->output ? options->output : "perf.data";
+	struct stat trace;
+
+	return (streq(name, "-") ? fstat(STDOUT_FILENO, &trace) : stat(name, &trace)) == 0 &&
+	       trace.st_dev == file->st_dev && trace.st_ino == file->st_ino && !S_ISCHR(file->st_mode);
+}
+
+static int cannot_write_summary(const struct options *options, struct sinkd_error *error)
+{
+	return error_set(error, SINKD_ERROR_IO, negative_errno(), "cannot write the summary to %s: %m",
+			 options->summary);
+}
+
 int outcome_open_summary(const struct options *options, int *ret_fd, struct sinkd_error *error)
 {
+	struct stat file;
+
 	*ret_fd = -1;
 	if (!options->summary)
 		return 0;
 
-	*ret_fd = streq(options->summary, "-")
-			  ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-			  : open(options->summary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-	if (*ret_fd < 0)
-		return error_set(error, SINKD_ERROR_IO, negative_errno(),
-				 "cannot write the summary to %s: %m", options->summary);
+	bool is_stdout = streq(options->summary, "-");
+	_cleanup_close_ int fd =
+		is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+			  : open(options->summary, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+	if (fd < 0 || fstat(fd, &file) < 0)
+		return cannot_write_summary(options, error);
+	if (is_the_trace(&file, options))
+		return error_set(error, SINKD_ERROR_INVALID, -EINVAL,
+				 "the summary would overwrite the trace: give --summary another file");
+	if (!is_stdout && S_ISREG(file.st_mode) && ftruncate(fd, 0) < 0)
+		return cannot_write_summary(options, error);
+	*ret_fd = take_fd(&fd);
 	return 0;
 }
 
