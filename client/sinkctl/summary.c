@@ -97,6 +97,8 @@ static const char *why_empty(const struct outcome *outcome, const struct options
 		return "tracing was never enabled; check -D and --control";
 	if (outcome->totals.gaps > 0 || outcome->cut_short)
 		return "the lines above say why";
+	if (options->from_now)
+		return "--now skips the trace captured so far, and no more came";
 	if (options->filters.count > 0)
 		return "no code that matches the filter ran";
 	return "the target did not run while it was traced; if it should have, try 'sinkctl doctor'";

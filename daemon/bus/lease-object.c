@@ -109,7 +109,8 @@ static int check_standing(struct call *call, const struct lease *lease, unsigned
 			    "control a lease from elsewhere",
 			    lease_id(lease), method);
 	return fail(failure, -EPERM,
-		    "lease %" PRIu64 " belongs to %s, so %s is not for you; an admin can revoke it",
+		    "lease %" PRIu64
+		    " belongs to %s, so %s is not for you; an admin ends it with 'sinkctl revoke'",
 		    lease_id(lease), user_name(lease_uid(lease), user), method);
 }
 

@@ -36,6 +36,8 @@ sinkctl_refuses_with_the_choices() {
 	refused 77 . -e cs_etm//k
 	expect_status 64 sinkctl record -C 9 -- touch ran
 	expect_stderr '9.*0-3'
+	expect_status 64 sinkctl record -S 1M -- touch ran
+	expect_stderr 'as in -S1M'
 	expect_status 64 sinkctl record --summary ./perf.data -- touch ran
 	expect_stderr 'overwrite the trace'
 

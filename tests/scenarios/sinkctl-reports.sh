@@ -28,6 +28,8 @@ sinkctl_lists_holders_and_waiters() {
 	expect_exit 0 $waiter
 	as alice sinkctl attach "$name"
 	expect_calls perf.data alpha 1000
+	expect_status 65 as alice sinkctl attach "$name" --now -o now.data
+	expect_stderr 'no trace was captured: --now skips'
 	as alice sinkctl discard "$id"
 	expect_status 64 as alice sinkctl attach "$name"
 

@@ -145,11 +145,11 @@ static int on_candidates(struct sinkd_call *call, sd_bus_message *reply)
 	if (r == -ENOTUNIQ)
 		return report(
 			&call->error, SINKD_ERROR_NO_LEASE, -ENOENT,
-			"several users have a lease named '%s'; give its id, which `sinkctl leases` shows",
+			"several users have a lease named '%s'; give its id, which 'sinkctl leases' shows",
 			call->sought);
 	if (r < 0)
 		return report(&call->error, SINKD_ERROR_NO_LEASE, -ENOENT,
-			      "there is no lease '%s'; `sinkctl leases` lists them", call->sought);
+			      "there is no lease '%s'; 'sinkctl leases' lists them", call->sought);
 
 	bus_copy_sender(reply, daemon);
 	return lease_follow(call, daemon, found->path, ROLE_VISITOR, on_found_properties);

@@ -59,7 +59,7 @@ int bus_error_code(enum sinkd_error_kind kind)
 int bus_report_death(struct sinkd_error *error)
 {
 	return report(error, SINKD_ERROR_DAEMON_DIED, -ECONNRESET,
-		      "sinkd or the system bus went away, and the lease with it; see `journalctl -u sinkd`");
+		      "sinkd or the system bus went away, and the lease with it; see 'journalctl -u sinkd'");
 }
 
 int bus_report_error(struct sinkd_error *error, const sd_bus_error *bus_error, enum bus_callee callee)
@@ -74,9 +74,9 @@ int bus_report_error(struct sinkd_error *error, const sd_bus_error *bus_error, e
 		if (callee == CALLEE_LEASE)
 			return bus_report_death(error);
 		return report(error, kind, code,
-			      "sinkd is not running; start it with `systemctl start sinkd` (%s)", message);
+			      "sinkd is not running; start it with 'systemctl start sinkd' (%s)", message);
 	case SINKD_ERROR_DAEMON_DIED:
-		return report(error, kind, code, "sinkd did not answer; see `journalctl -u sinkd` (%s)",
+		return report(error, kind, code, "sinkd did not answer; see 'journalctl -u sinkd' (%s)",
 			      message);
 	case SINKD_ERROR_NO_LEASE:
 		return report(error, kind, code, "the lease no longer exists");

@@ -355,7 +355,7 @@ int perfdata_finish(struct perfdata *file, struct sinkd_error *error)
 	if (r < 0)
 		return report(
 			error, SINKD_ERROR_IO, r,
-			"cannot finish the recording: %m; `sinkctl convert` can make a whole file from it");
+			"cannot finish the recording: %m; 'sinkctl convert' can make a whole file from it");
 	return 0;
 }
 

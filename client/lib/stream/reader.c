@@ -83,7 +83,7 @@ int reader_report_short_read(struct sinkd_reader *reader, ssize_t result, struct
 		r = report(&reader->failure, SINKD_ERROR_CUT_SHORT, r,
 			   "the stream was cut short after %" PRIu64 " whole chunks%s",
 			   reader->parser.totals.chunks,
-			   reader->live ? ": sinkd went away; see `journalctl -u sinkd`" : "");
+			   reader->live ? ": sinkd went away; see 'journalctl -u sinkd'" : "");
 	return give_up(reader, r, error);
 }
 

@@ -123,12 +123,16 @@ static int check_target(const struct options *options, enum syntax syntax, struc
 
 static int check_record(struct options *options, struct failure *failure)
 {
-	uint64_t usec;
+	uint64_t usec, bytes;
 
 	/* Otherwise it would queue, and only then find that there is no such program. */
 	if (options->command && streq(options->command[-1], "--wait") &&
 	    parse_duration(options->command[0], &usec) >= 0)
 		return fail(failure, -EINVAL, "the time goes after '=', as in --wait=%s",
+			    options->command[0]);
+	if (options->command && streq(options->command[-1], "-S") &&
+	    parse_size(options->command[0], &bytes) >= 0)
+		return fail(failure, -EINVAL, "the size goes right after -S, as in -S%s",
 			    options->command[0]);
 
 	if (options->flight_size > 0 && !options->snapshots)
