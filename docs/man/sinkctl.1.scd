@@ -65,7 +65,8 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	Starts a lease's time afresh, but never past a waiting user's claim.
 
 *release*, *discard*
-	End a lease. After *release* its trace can still be collected.
+	End a lease of your own. After *release* its trace can still be collected.
+	An administrator can also *discard* another user's.
 
 *revoke*
 	Ends anyone's lease. This is for administrators.
@@ -117,9 +118,10 @@ These are for *record* and *acquire*.
 	*k* the kernel. With neither, it is both for those who may trace the kernel,
 	and user space, with a notice, for others.
 
-	*cpu-clock*, *page-faults* and *cycles* add samples to the same file. Each
-	takes */period=*_N_*/* or */freq=*_HZ_*/* (4000 by default), and without a
-	modifier of its own it follows that of cs_etm.
+	*cpu-clock*, *page-faults* and *cycles* add samples to the same file, beside
+	*cs_etm//u* if no trace is named. Each takes */period=*_N_*/* or
+	*/freq=*_HZ_*/* (4000 by default), and without a modifier of its own it
+	follows that of cs_etm.
 
 *--filter* _FILTER_
 	Traces only some code. There can be 8 filters, separated by commas or in
@@ -166,7 +168,8 @@ These are for *record* and *acquire*.
 
 *--duration* _TIME_, *--max-size* _SIZE_
 	End the lease this long after its grant, or after this much trace. *attach*
-	takes them too, and then only stops reading.
+	takes them too, and then only stops reading. Trace is counted as it is
+	drained, so the file can exceed _SIZE_.
 
 *--name* _NAME_
 	Names the lease: at most 64 bytes of printable UTF-8, not all digits. Other
@@ -323,7 +326,10 @@ Later versions may add keys and values. What is not known is null, and so is a
 	*reason*, *position*, *priority*, *detached*, *sinks*, *since_usec*,
 	*deadline_usec* and *details*. That has *scope*, *pid*, *cpus*, *kernel*,
 	*drain*, *aux_size*, *log_size*, *flight_size*, *bytes*, *chunks*, *readers*,
-	*completeness*, *gap_counts* and *message*.
+	*completeness*, *gap_counts* and *message*, and is null for a lease that you
+	may not look into. *position* is 0 unless the lease waits for another. Times
+	are microseconds since the epoch. *acquire* prints one lease, without
+	*details*.
 
 *sinks*
 	An array of sinks, with *name*, *kind*, *cpus*, *state*, the ids of their
