@@ -159,6 +159,7 @@ TEST(bad_requests_leave_the_connection_usable)
 	must_fail(sinkd_acquire(client, request, &lease, &error), INVALID, "name must be printable");
 	must_fail(sinkd_acquire(client, NULL, &lease, &error), FAILED, "memory");
 	must_fail(sinkd_find_lease(client, "7", &lease, &error), NO_LEASE, "'7'");
+	must_fail(sinkd_find_lease(client, NULL, &lease, &error), NO_LEASE, "no lease");
 	assert_int_equal(count_leases(), 0);
 }
 

@@ -161,7 +161,7 @@ struct sinkd_call *sinkd_find_lease_async(struct sinkd_client *client, const cha
 	if (!call)
 		return NULL;
 
-	call->sought = strdup(id_or_name);
+	call->sought = strdup(id_or_name ? id_or_name : "");
 	return call_started(call, call->sought ? call_get_objects(call, on_candidates) : -ENOMEM);
 }
 
