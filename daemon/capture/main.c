@@ -15,6 +15,7 @@
 #include "pidfd.h"
 #include "privilege.h"
 #include "segment.h"
+#include "units.h"
 #include "window.h"
 
 #define EXIT_USAGE 64
@@ -25,12 +26,27 @@ struct loop {
 	bool finished;
 };
 
+/* The kernel lowers its limit whenever samples take too long, and refuses a rate above it. */
+static void limit_sample_rates(struct spec *spec)
+{
+	char text[32];
+	uint64_t most;
+
+	if (spec->n_samples == 0 ||
+	    read_text_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", text, sizeof(text)) < 0 ||
+	    parse_u64(text, &most) < 0)
+		return;
+	for (size_t i = 0; i < spec->n_samples; i++)
+		spec->samples[i].frequency = MIN(spec->samples[i].frequency, most);
+}
+
 static int read_order(struct worker *worker, struct failure *failure)
 {
 	int r = pread_full(CAPTURE_FD_ORDER, &worker->order, sizeof(worker->order), 0);
 	if (r < 0 || worker->order.size != sizeof(worker->order))
 		return fail(failure, -EPROTO, "sinkd was upgraded while running; restart it");
 
+	limit_sample_rates(&worker->order.spec);
 	r = output_open(&worker->output, worker->order.log_offset);
 	if (r < 0)
 		return fail(failure, r, "cannot map the session's log: %m");

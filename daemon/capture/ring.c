@@ -32,9 +32,8 @@ static int explain_open(int error, const struct spec *spec, enum role role, unsi
 			failure, -EIO,
 			"the kernel refuses sinkd's perf events; sinkd.service must give it CAP_SYS_ADMIN");
 	if (role >= ROLE_SAMPLE && role < ROLE_TRACE)
-		return fail(failure, -EOPNOTSUPP,
-			    "CPU %u cannot sample %s at that rate (%s); try a lower rate, or cpu-clock", cpu,
-			    spec->samples[role - ROLE_SAMPLE].name, strerror(-error));
+		return fail(failure, -EOPNOTSUPP, "CPU %u cannot sample %s (%s); cpu-clock needs no counter",
+			    cpu, spec->samples[role - ROLE_SAMPLE].name, strerror(-error));
 	return fail(failure, error, "cannot open a perf event on CPU %u: %m", cpu);
 }
 

@@ -40,6 +40,7 @@ has_samples() { # EVENT FUNCTION
 
 scenario samples_beside_trace kernel=7.3
 samples_beside_trace() {
+	set_file /proc/sys/kernel/perf_event_max_sample_rate 2000 # below the default rate
 	as alice sinkctl record -e cs_etm//u -e cpu-clock -e page-faults/period=1/ --summary summary -- alpha 100000
 	expect_complete summary
 	expect_calls perf.data alpha 100000
