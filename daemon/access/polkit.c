@@ -5,6 +5,7 @@
 
 #include "cleanup.h"
 #include "clock.h"
+#include "list.h"
 
 #define POLKIT_NAME "org.freedesktop.PolicyKit1"
 #define POLKIT_PATH "/org/freedesktop/PolicyKit1/Authority"
@@ -158,6 +159,33 @@ static enum answer read_answer(sd_bus_message *reply, const struct question *que
 	return authorized ? ANSWER_YES : challenge ? ANSWER_NEEDS_PROMPT : ANSWER_NO;
 }
 
+static void free_orphan(struct question *orphan, _unused_ enum answer answer)
+{
+	caller_unref(orphan->caller);
+	free(orphan);
+}
+
+/* The bus counts a call until its reply, so a copy keeps the withdrawn question's place until then. */
+static void leave_orphan(struct question *question)
+{
+	struct question *orphan = malloc(sizeof(*orphan));
+
+	if (!orphan) {
+		finish(question);
+		return;
+	}
+	*orphan = (struct question){
+		.caller = caller_ref(question->caller),
+		.right = question->right,
+		.answered = free_orphan,
+		.polkit = TAKE_PTR(question->polkit),
+		.call = TAKE_PTR(question->call),
+	};
+	(void)sd_bus_slot_set_userdata(orphan->call, orphan);
+	TAILQ_REMOVE(&orphan->polkit->asked, question, link);
+	TAILQ_INSERT_TAIL(&orphan->polkit->asked, orphan, link);
+}
+
 static int on_reply(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
 	struct question *question = userdata;
@@ -194,6 +222,12 @@ int polkit_new(sd_bus *bus, const struct policy *policy, struct polkit **ret)
 
 struct polkit *polkit_free(struct polkit *polkit)
 {
+	if (!polkit)
+		return NULL;
+	TAILQ_FOREACH_SAFE(orphan, &polkit->asked, link) {
+		sd_bus_slot_unref(orphan->call);
+		free_orphan(orphan, ANSWER_FAILED);
+	}
 	free(polkit);
 	return NULL;
 }
@@ -232,7 +266,7 @@ void question_withdraw(struct question *question)
 	}
 	if (question->prompting)
 		cancel_prompt(question);
-	finish(question);
+	leave_orphan(question);
 }
 
 int polkit_refuse(const struct polkit *polkit, enum right right, enum answer answer, const char *why,

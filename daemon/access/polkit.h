@@ -40,6 +40,7 @@ struct question {
 
 /* The policy is borrowed, and may change between questions. */
 int polkit_new(sd_bus *bus, const struct policy *policy, struct polkit **ret);
+/* Every question must have been answered or withdrawn. */
 struct polkit *polkit_free(struct polkit *polkit);
 
 /* The rights that there is no need to ask about. */

@@ -11,6 +11,8 @@
 #define OWN_UID (OWNER | 1U << STANDING_SAME_UID)
 #define SHARER (1U << STANDING_SHARER)
 #define ADMIN (1U << STANDING_STRANGER)
+/* Reading takes the right to trace anything, which one who manages leases need not have. */
+#define ADMIN_READER (ADMIN | 1U << 16)
 
 const char *lease_path(const struct lease *lease, char buffer[static LEASE_PATH_MAX])
 {
@@ -100,7 +102,9 @@ static int check_standing(struct call *call, const struct lease *lease, unsigned
 	if (allowed & ADMIN) {
 		(void)snprintf(why, sizeof(why), "%s on a lease of %s", method,
 			       user_name(lease_uid(lease), user));
-		return call_require(call, RIGHT_MANAGE, why, failure);
+		return call_require(
+			call, (allowed & ADMIN_READER) == ADMIN_READER ? RIGHT_TRACE_SYSTEM : RIGHT_MANAGE,
+			why, failure);
 	}
 	if (standing == STANDING_SAME_UID)
 		return fail(failure, -EPERM,
@@ -212,7 +216,7 @@ static int leave(struct call *call, struct failure *failure)
 {
 	struct lease *lease;
 
-	int r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	int r = find_allowed(call, OWN_UID | SHARER | ADMIN_READER, &lease, failure);
 	return r < 0 ? r : call_await(call, lease, OPERATION_FLUSH, close_streams);
 }
 
@@ -238,7 +242,7 @@ static int open_stream(struct call *call, struct failure *failure)
 	int r = options_read_stream(call->message, &from, failure);
 	if (r < 0)
 		return r;
-	r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	r = find_allowed(call, OWN_UID | SHARER | ADMIN_READER, &lease, failure);
 	return r < 0 ? r : reply_with_stream(call, lease, from, false, failure);
 }
 
@@ -254,7 +258,7 @@ static int snapshot(struct call *call, struct failure *failure)
 	int r = options_read_none(call->message, failure);
 	if (r < 0)
 		return r;
-	r = find_allowed(call, OWN_UID | ADMIN, &lease, failure);
+	r = find_allowed(call, OWN_UID | ADMIN_READER, &lease, failure);
 	if (r < 0)
 		return r;
 	/* Looking first spares the target a drain at each retry. */
@@ -267,7 +271,7 @@ static int get_details(struct call *call, struct failure *failure)
 	_cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
 	struct lease *lease;
 
-	int r = find_allowed(call, OWN_UID | SHARER | ADMIN, &lease, failure);
+	int r = find_allowed(call, OWN_UID | SHARER | ADMIN_READER, &lease, failure);
 	if (r < 0)
 		return r;
 	if (sd_bus_message_new_method_return(call->message, &reply) < 0 ||

@@ -52,12 +52,12 @@ root has all four.
 	Holding CPUs at real-time priority during a drain. Granted to the group.
 
 *io.sinkd1.trace-system*
-	Tracing the kernel, whole CPUs and other users' processes. Needs an
-	administrator.
+	Tracing the kernel, whole CPUs and other users' processes, and reading other
+	users' leases. Needs an administrator.
 
 *io.sinkd1.manage*
-	Revoking leases, high priority, and exemption from the limits of
-	*sinkd.json*(5). Needs an administrator.
+	Revoking and controlling others' leases, high priority, and exemption from
+	the limits of *sinkd.json*(5). Needs an administrator.
 
 Anyone can see who holds which sink, under what name, since when and until when.
 Targets and trace are for the lease's user and for administrators.

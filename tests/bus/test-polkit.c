@@ -247,12 +247,34 @@ TEST(one_users_unanswered_questions_leave_room_for_others)
 		for (int i = 0; i < 50; i++)
 			begin_acquire(alice, "scope=cpus", false);
 		expect_error(call(alice, MANAGER "/lease/99", "Start"), "UnknownObject", "");
+		if (connection < 2)
+			disconnect(alice); /* which withdraws her questions, but not from the bus */
 	}
 	for (int i = 0; i < 4; i++)
 		expect_question(NULL, "trace-system", false);
 
 	expect_ok(call(bob, acquire_allowed(bob, ""), "Release"));
 	acquire_allowed(carol, "");
+}
+
+TEST(reading_anothers_lease_takes_the_right_to_trace_it)
+{
+	start_with_polkit("");
+	struct client *alice = connect_as(ALICE), *bob = connect_as(BOB);
+	const char *lease = acquire_allowed(alice, "");
+	sd_bus_message *reads[] = {
+		new_call(bob, lease, "OpenStream", ""), new_call(bob, lease, "Snapshot", ""),
+		new_call(bob, lease, "GetDetails", NULL), new_call(bob, lease, "Leave", NULL)};
+
+	FOREACH_ELEMENT(message, reads) {
+		struct pending *pending = begin(*message);
+
+		answer(expect_question(bob, "trace-system", false), NO);
+		expect_error(finish(pending), "AccessDenied", "io.sinkd1.trace-system");
+	}
+	struct pending *pending = begin(new_call(bob, lease, "Revoke", NULL));
+	answer(expect_question(bob, "manage", false), YES);
+	expect_ok(finish(pending));
 }
 
 int main(int argc, char **argv)
@@ -268,6 +290,7 @@ int main(int argc, char **argv)
 		BUS_TEST(so_is_one_that_was_next_until_it_was_overtaken),
 		BUS_TEST(an_admin_is_exempt_from_limits),
 		BUS_TEST(one_users_unanswered_questions_leave_room_for_others),
+		BUS_TEST(reading_anothers_lease_takes_the_right_to_trace_it),
 	};
 
 	select_tests(argc, argv);
