@@ -52,6 +52,10 @@ static int find_named_sinks(const struct request *request, const struct topology
 static int parse_cpus(const char *text, const struct cpuset *online, struct cpuset *ret,
 		      struct failure *failure)
 {
+	if (strnlen(text, CPUSET_TEXT_MAX) == CPUSET_TEXT_MAX)
+		return fail(failure, -EINVAL, "a CPU list has at most %d characters; use ranges such as 0-3",
+			    CPUSET_TEXT_MAX - 1);
+
 	int r = cpuset_parse(text, ret);
 	if (r == -EINVAL || (r == 0 && cpuset_count(ret) == 0))
 		return fail(failure, -EINVAL, "'%.64s' is not a CPU list such as 0-3,6; valid CPUs: %s", text,

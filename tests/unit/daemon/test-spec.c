@@ -117,6 +117,10 @@ TEST(bad_cpus_are_refused_with_the_valid_ones)
 	expect_refusal(WIDE(.cpus = "all"), -EINVAL, "not a CPU list");
 	expect_refusal(WIDE(.cpus = ""), -EINVAL, "not a CPU list");
 
+	char endless[CPUSET_TEXT_MAX + 1] = "";
+	memset(endless, '0', CPUSET_TEXT_MAX);
+	expect_refusal(WIDE(.cpus = endless), -EINVAL, "at most 3071 characters");
+
 	use(FIXTURE("uneven"));
 	expect_refusal(WIDE(), -ENODEV, "CPUs that can be traced: 0-1");
 	expect_refusal(WIDE(.cpus = "2"), -ENODEV, "no ETMv4 or ETE tracer");
