@@ -363,6 +363,12 @@ void ticket_yielded(struct ticket *ticket)
 	settle(ticket->arbiter);
 }
 
+void ticket_undo_grant(struct ticket *ticket, uint64_t time_out)
+{
+	ticket->was_granted = false;
+	ticket->deadline = time_out;
+}
+
 void ticket_renew(struct ticket *ticket, uint64_t now)
 {
 	if (ticket->was_granted)

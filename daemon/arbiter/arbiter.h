@@ -60,6 +60,8 @@ struct ticket *ticket_free(struct ticket *ticket);
 
 /* Back to the queue, to wait without a time-out. */
 void ticket_yielded(struct ticket *ticket);
+/* After that, for one that never got to use its grant: it waits only until this time after all. */
+void ticket_undo_grant(struct ticket *ticket, uint64_t time_out);
 
 /* Starts the duration afresh. The limit that a waiter sets still holds. */
 void ticket_renew(struct ticket *ticket, uint64_t now);

@@ -89,6 +89,10 @@ static int reply_with_lease(struct call *call, struct lease *lease, _unused_ str
 {
 	char path[LEASE_PATH_MAX];
 
+	/* Nobody would learn the id of a detached lease whose caller gave up waiting for it. */
+	if (call->discard_on_failure && lease_terms(lease)->detach &&
+	    caller_state(call->caller) == CALLER_GONE && sd_bus_message_get_expect_reply(call->message) > 0)
+		lease_discard(lease);
 	return call_reply(call, "o", lease_path(lease, path));
 }
 

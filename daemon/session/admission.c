@@ -53,6 +53,8 @@ int broker_vet(const struct broker *broker, const struct application *applicatio
 	const struct lease_terms *terms = application->terms;
 	struct delivery_setup log = plan_log(broker, application);
 
+	if (limits->leases == 0)
+		return fail(failure, -EDQUOT, "your limit is 0 leases; have \"leases\" raised in sinkd.json");
 	if (terms->detach && terms->duration_usec > limits->detached_usec)
 		return fail(
 			failure, -EDQUOT,
@@ -149,7 +151,8 @@ int broker_admit(struct broker *broker, const struct application *application, s
 
 	if (broker->stopping)
 		return fail(failure, -ESHUTDOWN, "sinkd is shutting down; try again once it has restarted");
-	if (application->terms->share && (*ret = broker_find_shared(broker, application)))
+	if (application->terms->share && applicant_limits(broker, application)->leases > 0 &&
+	    (*ret = broker_find_shared(broker, application)))
 		return lease_add_guest(*ret, application) < 0 ? fail_oom(failure) : 0;
 
 	int r = broker_vet(broker, application, failure);

@@ -174,6 +174,8 @@ static void requeue(struct lease *lease)
 	lease->phase = PHASE_WAITING;
 	lease->rights_are_stale = true;
 	ticket_yielded(lease->ticket);
+	if (lease->generation == 0 && lease->terms.wait_usec > 0)
+		ticket_undo_grant(lease->ticket, lease->give_up_usec);
 }
 
 static void on_worker_exited(struct lease *lease, const char *trouble)

@@ -24,6 +24,8 @@ static void on_guest_left(struct caller_watch *watch)
 {
 	struct guest *guest = container_of(watch, struct guest, watch);
 
+	if (caller_state(watch->caller) != CALLER_GONE)
+		return;
 	delivery_finish(&guest->lease->delivery, watch->caller, SINKD_REASON_NONE, NULL);
 	guest_free(guest);
 }

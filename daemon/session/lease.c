@@ -7,6 +7,9 @@ static void on_owner_changed(struct caller_watch *watch)
 {
 	struct lease *lease = container_of(watch, struct lease, owner_watch);
 
+	/* A lease made while its owner is being identified hears of that too. */
+	if (caller_state(watch->caller) != CALLER_GONE)
+		return;
 	caller_unwatch(watch);
 	lease->listing = MAX(lease->listing, LISTING_UNTIL_READ);
 	lease_end(lease, SINKD_REASON_OWNER_EXITED, NULL);
@@ -214,7 +217,7 @@ static enum lease_state public_state(const struct lease *lease)
 static uint64_t deadline_of(const struct lease *lease)
 {
 	if (lease->phase == PHASE_BACKING_OFF && lease->generation == 0)
-		return lease->give_up_usec;
+		return MIN(lease->give_up_usec, ticket_deadline(lease->ticket));
 	return lease->phase == PHASE_ENDED ? USEC_INFINITY : ticket_deadline(lease->ticket);
 }
 

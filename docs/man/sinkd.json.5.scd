@@ -64,7 +64,8 @@ but *log-size* may be _"unlimited"_ or _"infinity"_.
 	How long such a lease keeps its trace after it has ended.
 
 Those who have the polkit action _io.sinkd1.manage_, such as root, are exempt from
-the limits on what they hold.
+*leases*, *readers* and *memory*, and may ask for more than *detached-time*. The
+other times apply to them too.
 
 # EXAMPLE
 

@@ -185,6 +185,22 @@ TEST(the_target_is_checked_again_once_the_events_are_open)
 	expect_property(SINK("tmc_5fetr0"), "State", "free");
 }
 
+TEST(calls_sent_before_the_caller_is_identified_keep_their_lease)
+{
+	world_start("shared", "");
+	struct client *root = connect_as(ROOT);
+
+	assert_int_equal(kill(world.broker, SIGSTOP), 0);
+	struct pending *first = begin(new_call(root, MANAGER, "Acquire", ""));
+	struct pending *second = begin(new_call(root, MANAGER, "Check", ""));
+	assert_ok(sd_bus_call_method(root->bus, "org.freedesktop.DBus", "/", "org.freedesktop.DBus", "GetId",
+				     NULL, NULL, ""));
+	assert_int_equal(kill(world.broker, SIGCONT), 0);
+
+	expect_ok(finish(second));
+	expect_property(expect_ok(finish(first)), "State", "ready");
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,6 +218,7 @@ int main(int argc, char **argv)
 		BUS_TEST(the_final_drain_is_checked_too),
 		BUS_TEST(and_so_is_the_drain_of_a_stop),
 		BUS_TEST(the_target_is_checked_again_once_the_events_are_open),
+		BUS_TEST(calls_sent_before_the_caller_is_identified_keep_their_lease),
 	};
 
 	select_tests(argc, argv);

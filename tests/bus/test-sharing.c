@@ -105,6 +105,17 @@ TEST(a_sharers_stream_ends_with_its_connection)
 	expect_property(lease, "State", "running");
 }
 
+TEST(a_user_without_leases_cannot_share_either)
+{
+	world_start("shared", "");
+	struct client *owner = connect_as(ALICE), *sharer = connect_as(ALICE);
+
+	acquire(owner, "start");
+	broker_reload(format("{\"group\": %u, \"limits\": {\"leases\": 0}}", trusted_group()));
+	expect_error(try_acquire(sharer, share(owner, "")), "LimitsExceeded", "0 leases");
+	expect_error(call_with(sharer, MANAGER, "Check", ""), "LimitsExceeded", "0 leases");
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -114,6 +125,7 @@ int main(int argc, char **argv)
 		BUS_TEST(joining_takes_the_right_to_make_the_request),
 		BUS_TEST(a_sharer_loses_what_it_may_no_longer_see_while_the_admin_goes_on),
 		BUS_TEST(a_sharers_stream_ends_with_its_connection),
+		BUS_TEST(a_user_without_leases_cannot_share_either),
 	};
 
 	select_tests(argc, argv);

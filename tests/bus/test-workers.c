@@ -157,6 +157,34 @@ TEST(readers_get_the_rest_when_the_bus_dies)
 	assert_contains(broker_log(), "lost the system bus");
 }
 
+TEST(a_background_lease_that_yields_before_it_opens_still_times_out)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+
+	cue_opening(alice, CUE(BUSY));
+	const char *lease = acquire(alice, "priority=background wait-usec=2s");
+	acquire(connect_as(ALICE), "");
+	await_end(lease, "timed-out");
+}
+
+TEST(a_detached_lease_whose_caller_gave_up_is_discarded)
+{
+	world_start("shared", "");
+	struct client *caller = connect_as(ALICE), *target = connect_as(ALICE);
+
+	cue_opening(target, CUE(PAUSE));
+	begin(new_call(caller, MANAGER, "Acquire", format("detach pid=%d", target->pid)));
+	await(!streq(property(SINK("tmc_5fetr0"), "Waiters"), "[]"));
+	const char *waiters = property(SINK("tmc_5fetr0"), "Waiters");
+	const char *lease = format("%.*s", (int)strlen(waiters) - 2, waiters + 1);
+
+	end_process(caller);
+	expect_property(lease, "State", "queued"); /* by this reply, the broker has seen the caller go */
+	await(try_cue_worker(target, CUE(NOTHING)) > 0);
+	await_removal(lease);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -170,6 +198,8 @@ int main(int argc, char **argv)
 		BUS_TEST(a_worker_with_nothing_left_to_trace_ends_the_lease),
 		BUS_TEST(a_killed_broker_leaves_no_worker_and_no_end),
 		BUS_TEST(readers_get_the_rest_when_the_bus_dies),
+		BUS_TEST(a_background_lease_that_yields_before_it_opens_still_times_out),
+		BUS_TEST(a_detached_lease_whose_caller_gave_up_is_discarded),
 	};
 
 	select_tests(argc, argv);
