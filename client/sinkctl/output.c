@@ -2,6 +2,7 @@
 #include "output.h"
 
 #include <libgen.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "cleanup.h"
@@ -29,10 +30,16 @@ static int prepare_stdout(struct output *output, struct sinkd_error *error)
 	return 0;
 }
 
+static int check_writable(const char *path)
+{
+	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 ? negative_errno() : 0;
+}
+
 int output_prepare(struct output *output, const char *name, struct sinkd_error *error)
 {
 	char directory[PATH_MAX];
 	struct stat status;
+	bool is_own_and_empty = false;
 
 	output->name = name ? name : "perf.data";
 	if (streq(output->name, "-"))
@@ -47,7 +54,7 @@ int output_prepare(struct output *output, const char *name, struct sinkd_error *
 			return cannot_write(output, -ENOTSUP, error);
 		if (!output->is_stream && !realpath(output->name, output->path))
 			return cannot_write(output, negative_errno(), error);
-		output->in_place = output->is_stream || (status.st_size == 0 && status.st_uid == geteuid());
+		is_own_and_empty = status.st_size == 0 && status.st_uid == geteuid();
 	} else if (errno != ENOENT) {
 		return cannot_write(output, negative_errno(), error);
 	}
@@ -55,9 +62,13 @@ int output_prepare(struct output *output, const char *name, struct sinkd_error *
 	if (strlen(output->path) + strlen(DRAFT_SUFFIX) >= PATH_MAX)
 		return cannot_write(output, -ENAMETOOLONG, error);
 	memcpy(directory, output->path, sizeof(directory));
-	if (faccessat(AT_FDCWD, output->in_place ? output->path : dirname(directory), W_OK, AT_EACCESS) < 0)
-		return cannot_write(output, negative_errno(), error);
-	return 0;
+	int r = check_writable(dirname(directory));
+
+	/* An empty file may be another recording's, which has yet to write, so a new file is safer. */
+	output->in_place = output->is_stream || (is_own_and_empty && (r < 0 || output_is_stdout(output)));
+	if (output->in_place)
+		r = check_writable(output->path);
+	return r < 0 ? cannot_write(output, r, error) : 0;
 }
 
 bool output_is_stdout(const struct output *output)
@@ -70,6 +81,29 @@ bool output_is_stdout(const struct output *output)
 	       ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
 }
 
+/* The file was empty when it was prepared, but a wait in the queue may lie between. */
+static int open_in_place(struct output *output, struct sinkd_error *error)
+{
+	struct stat status;
+
+	_cleanup_close_ int fd = open(output->path, O_RDWR | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return cannot_write(output, negative_errno(), error);
+
+	bool is_taken = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	if (fstat(fd, &status) < 0)
+		return cannot_write(output, negative_errno(), error);
+	if (is_taken || status.st_size > 0 || status.st_uid != geteuid())
+		return error_set(
+			error, SINKD_ERROR_IO, -EEXIST,
+			"cannot write %s: something else has begun to use it; choose another place with -o",
+			output->name);
+	if (fchmod(fd, S_IRUSR | S_IWUSR) < 0)
+		return cannot_write(output, negative_errno(), error);
+	output->fd = take_fd(&fd);
+	return 0;
+}
+
 int output_open(struct output *output, struct sinkd_error *error)
 {
 	if (output->fd >= 0)
@@ -77,9 +111,10 @@ int output_open(struct output *output, struct sinkd_error *error)
 
 	if (!*output->path) {
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	} else if (output->is_stream) {
+		output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 	} else if (output->in_place) {
-		output->fd =
-			open(output->path, (output->is_stream ? O_WRONLY : O_RDWR) | O_CLOEXEC | O_NOCTTY);
+		return open_in_place(output, error);
 	} else {
 		/* Mode 0600, as perf makes it: a trace shows all that the program did. */
 		text_append(output->draft, sizeof(output->draft), "%s" DRAFT_SUFFIX, output->path);
@@ -89,6 +124,15 @@ int output_open(struct output *output, struct sinkd_error *error)
 		return 0;
 	output->draft[0] = '\0';
 	return cannot_write(output, negative_errno(), error);
+}
+
+void output_keep_draft(struct output *output)
+{
+	if (!*output->draft)
+		return;
+	memcpy(output->path, output->draft, sizeof(output->path));
+	output->name = output->path;
+	output->draft[0] = '\0';
 }
 
 int output_commit(struct output *output, struct sinkd_error *error)
@@ -105,9 +149,7 @@ int output_commit(struct output *output, struct sinkd_error *error)
 				  "cannot keep the old %s as %s: %m; the new trace is in %s", output->name,
 				  backup, output->draft);
 
-		memcpy(output->path, output->draft, sizeof(output->path));
-		output->name = output->path;
-		output->draft[0] = '\0';
+		output_keep_draft(output);
 		return r;
 	}
 	output->draft[0] = '\0';

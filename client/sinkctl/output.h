@@ -12,7 +12,7 @@ struct output {
 	int fd;
 	char path[PATH_MAX];  /* with symbolic links followed */
 	char draft[PATH_MAX]; /* the new file's name until the commit, or empty */
-	bool in_place;        /* the file is empty and the user's own, as from mktemp */
+	bool in_place;        /* a stream, or an empty file of the user's that cannot be replaced */
 };
 
 #define OUTPUT_INIT      \
@@ -28,6 +28,9 @@ int output_open(struct output *output, struct sinkd_error *error);
 
 /* Gives the file its name, and keeps an older one as NAME.old. */
 int output_commit(struct output *output, struct sinkd_error *error);
+
+/* Leaves the file under the draft's name, which becomes the output's. */
+void output_keep_draft(struct output *output);
 
 /* Removes a file that was never committed. */
 void output_done(struct output *output);

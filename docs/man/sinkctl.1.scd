@@ -212,7 +212,9 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 
 *-o*, *--output* _FILE_
 	The default is _perf.data_. It is created with mode 0600, and an existing
-	file is kept as _FILE_.old. A refused request touches neither.
+	file is kept as _FILE_.old. A refused request touches neither. An empty file
+	of your own is filled in place if it is standard output, or if its folder is
+	not writable.
 
 	perf cannot decode CoreSight from a pipe, so *-*, a FIFO or a device gets
 	sinkd's own stream, for *convert*. With *-*, the command's standard output

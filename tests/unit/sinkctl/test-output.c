@@ -70,11 +70,59 @@ TEST(the_last_file_is_kept_as_old)
 	assert_int_equal(sweep(), 2);
 }
 
-TEST(an_empty_file_is_filled_in_place)
+static void assert_private(const char *name)
 {
-	save("out", "", true);
-	save("out", "trace", true);
-	assert_holds("out", "trace");
+	struct stat status;
+
+	assert_int_equal(stat(name, &status), 0);
+	assert_int_equal(status.st_mode & 0777, 0600);
+}
+
+TEST(an_empty_file_may_be_another_recordings)
+{
+	_cleanup_(output_done) struct output first = OUTPUT_INIT, second = OUTPUT_INIT;
+
+	assert_ok(output_prepare(&first, "out", &error));
+	assert_ok(output_open(&first, &error));
+	assert_ok(output_commit(&first, &error));
+	assert_ok(fchmod(first.fd, 0644));
+	assert_ok(output_prepare(&second, "out", &error));
+	assert_ok(write_full(first.fd, "first", 5));
+	assert_ok(output_open(&second, &error));
+	assert_ok(write_full(second.fd, "second", 6));
+	assert_ok(output_commit(&second, &error));
+	assert_holds("out", "second");
+	assert_holds("out.old", "first");
+	assert_private("out");
+	assert_int_equal(sweep(), 2);
+}
+
+static void prepare_as_stdout(struct output *output, int fd)
+{
+	_cleanup_close_ int saved = dup(STDOUT_FILENO);
+
+	assert_ok(dup2(fd, STDOUT_FILENO));
+	int r = output_prepare(output, "out", &error);
+	assert_ok(dup2(saved, STDOUT_FILENO));
+	assert_ok(r);
+}
+
+TEST(standard_output_is_filled_in_place_while_it_is_unused)
+{
+	_cleanup_(output_done) struct output first = OUTPUT_INIT, second = OUTPUT_INIT;
+	_cleanup_close_ int fd = open("out", O_WRONLY | O_CREAT, 0600);
+
+	assert_ok(fchmod(fd, 0644));
+	prepare_as_stdout(&first, fd);
+	prepare_as_stdout(&second, fd);
+	assert_ok(output_open(&first, &error));
+	assert_private("out");
+	assert_int_equal(output_open(&second, &error), -EEXIST);
+
+	assert_ok(write_full(first.fd, "first", 5));
+	output_done(&first);
+	assert_int_equal(output_open(&second, &error), -EEXIST);
+	assert_holds("out", "first");
 	assert_int_equal(sweep(), 1);
 }
 
@@ -124,7 +172,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_last_file_is_kept_as_old),
-		cmocka_unit_test(an_empty_file_is_filled_in_place),
+		cmocka_unit_test(an_empty_file_may_be_another_recordings),
+		cmocka_unit_test(standard_output_is_filled_in_place_while_it_is_unused),
 		cmocka_unit_test(a_link_stays_a_link),
 		cmocka_unit_test(a_fifo_takes_the_stream),
 		cmocka_unit_test(a_blocked_backup_loses_neither_file),
