@@ -2,7 +2,8 @@
 /*
  * A snapshot is a preamble and then the newest part of the session's log, so two of them overlap or leave
  * a hole between them. The overlap runs to the last chunk that was taken before, and the frames that
- * followed it then. Where there is none, a gap stands for the hole.
+ * followed it then. Where there is none, a gap stands for the hole. After snapshots without a chunk
+ * there is nothing to overlap, so the next one has to reach back to the start of the trace.
  */
 #include "stitch.h"
 
@@ -49,6 +50,12 @@ static bool is_taken_chunk(const struct stitch *stitch, const struct walk *walk)
 		walk->chunk.aux_offset < stitch->ring_ends[walk->chunk.sample.cpu]);
 }
 
+/* It was made for this snapshot's reader, so no earlier snapshot had it, nor what follows it. */
+static bool is_own_loss(const struct walk *walk)
+{
+	return walk->frame.type == SINKD_FRAME_GAP && walk->gap.cause == SINKD_GAP_SLOW_READER;
+}
+
 /* Checks the whole snapshot, and leaves the walk before its first new frame. 1 if there is an overlap. */
 static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 {
@@ -61,7 +68,7 @@ static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 		if (is_taken_chunk(stitch, &scout)) {
 			trailing = stitch->trailing;
 			*walk = scout;
-		} else if (trailing > 0 && scout.frame.type != SINKD_FRAME_CHUNK) {
+		} else if (trailing > 0 && scout.frame.type != SINKD_FRAME_CHUNK && !is_own_loss(&scout)) {
 			trailing--;
 			*walk = scout;
 		} else {
@@ -95,16 +102,46 @@ static void count_frame(struct stitch *stitch, const struct walk *walk)
 	}
 }
 
-/* Comes before the first chunk after a hole. If its ring went on seamlessly, only another CPU's can be
- * missing. */
-static void put_hole(struct stitch *stitch, const struct walk *walk, struct buffer *stream)
+/* What is missing before a snapshot's first chunk, where earlier snapshots had chunks but none in common. */
+static enum sinkd_completeness judge_sequel(const struct stitch *stitch, struct walk walk)
 {
-	bool seamless = walk->generation == stitch->generation &&
-			walk->chunk.aux_offset == stitch->ring_ends[walk->chunk.sample.cpu];
+	while (walk_next(&walk) > 0) {
+		if (walk.frame.type != SINKD_FRAME_CHUNK)
+			continue;
+		/* If its ring went on seamlessly, only another CPU's chunks can be missing. */
+		bool seamless = walk.generation == stitch->generation &&
+				walk.chunk.aux_offset == stitch->ring_ends[walk.chunk.sample.cpu];
+		return seamless ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
+	}
+	return SINKD_COMPLETE; /* the log keeps its newest chunk, so the snapshot has a gap for that */
+}
+
+/* Likewise, where they had no chunk. The trace begins with a WINDOW, and each ring at offset 0. */
+static enum sinkd_completeness judge_beginning(struct walk walk)
+{
+	enum sinkd_completeness verdict = SINKD_COMPLETE;
+	struct cpuset seen = {0};
+	bool has_window = false;
+
+	while (walk_next(&walk) > 0) {
+		has_window |= walk.frame.type == SINKD_FRAME_WINDOW;
+		if (walk.frame.type != SINKD_FRAME_CHUNK || cpuset_has(&seen, walk.chunk.sample.cpu))
+			continue;
+		if (walk.chunk.aux_offset > 0)
+			return SINKD_GAPS;
+		if (!has_window)
+			verdict = SINKD_POSSIBLE_GAPS;
+		cpuset_add(&seen, walk.chunk.sample.cpu);
+	}
+	return verdict;
+}
+
+static void put_hole(struct stitch *stitch, enum sinkd_completeness hole, struct buffer *stream)
+{
 	struct sinkd_wire_gap gap = {
 		.size = sizeof(gap),
 		.cause = SINKD_GAP_LATE_READER,
-		.flags = seamless ? SINKD_GAP_POSSIBLE : 0,
+		.flags = hole == SINKD_POSSIBLE_GAPS ? SINKD_GAP_POSSIBLE : 0,
 		.cpu = SINKD_CPU_ANY,
 		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
 	};
@@ -129,13 +166,15 @@ int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buff
 	if (r < 0)
 		return r;
 
-	bool has_hole = r == 0 && stitch->totals.chunks > 0;
+	enum sinkd_completeness hole = SINKD_COMPLETE;
+	if (r == 0 && stitch->n_snapshots > 0)
+		hole = stitch->totals.chunks > 0 ? judge_sequel(stitch, walk) : judge_beginning(walk);
 	if (stitch->n_snapshots++ == 0)
 		buffer_append(stream, snapshot->data, header.size);
 	while (walk_next(&walk) > 0) {
-		if (has_hole && walk.frame.type == SINKD_FRAME_CHUNK) {
-			put_hole(stitch, &walk, stream);
-			has_hole = false;
+		if (hole != SINKD_COMPLETE && walk.frame.type == SINKD_FRAME_CHUNK) {
+			put_hole(stitch, hole, stream);
+			hole = SINKD_COMPLETE;
 		}
 		count_frame(stitch, &walk);
 		buffer_append(stream, walk.bytes.data, walk.bytes.size);

@@ -158,4 +158,12 @@ sinkctl_snapshot_at_the_end() {
 
 	expect_status 65 as alice sinkctl record -S -o none.data -- alpha 10
 	expect_stderr 'no snapshot was taken'
+
+	# After an empty snapshot, the next is complete only if it reaches back to the start.
+	mkfifo -m 666 ctl ack
+	local late=(taskset -c 1 sinkctl record -Se '-m,256K' -D -1 --control 'fd:7,8' --fail-on-gap -o late.data)
+	local begin='echo snapshot >&7; read -ru 8; echo enable >&7; read -ru 8'
+	as alice "${late[@]}" -- bash -c "$begin" 7<>ctl 8<>ack
+	expect_status 65 as alice "${late[@]}" -- bash -c "$begin; exec alpha 100000" 7<>ctl 8<>ack
+	expect_stderr 'between two snapshots'
 }

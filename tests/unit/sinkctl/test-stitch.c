@@ -9,12 +9,13 @@
 
 /*
  * Streams are spelled a frame to a letter. A digit is a SEGMENT of that generation, and a to m are the
- * successive chunks of CPU 0, n to z those of CPU 1. R is RECORDS, G a GAP and E the END.
+ * successive chunks of CPU 0, n to z those of CPU 1. R is RECORDS, W a WINDOW, G a GAP, S a slow
+ * reader's GAP, and E the END.
  */
 static void put_frame(struct buffer *stream, char letter)
 {
 	struct sinkd_wire_segment segment = {.size = sizeof(segment), .generation = (uint32_t)(letter - '0')};
-	struct sinkd_wire_gap gap = {.size = sizeof(gap)};
+	struct sinkd_wire_gap gap = {.size = sizeof(gap), .cause = letter == 'S' ? SINKD_GAP_SLOW_READER : 0};
 	struct sinkd_wire_chunk chunk = {
 		.size = sizeof(chunk),
 		.aux_offset = (uint64_t)(letter - 'a') % 13 * CHUNK_BYTES,
@@ -26,7 +27,9 @@ static void put_frame(struct buffer *stream, char letter)
 		frame_put(stream, SINKD_FRAME_SEGMENT, &segment, sizeof(segment), NULL);
 	else if (islower(letter))
 		frame_put(stream, SINKD_FRAME_CHUNK, &chunk, sizeof(chunk), "sixteen bytes...");
-	else if (letter == 'G')
+	else if (letter == 'W')
+		frame_put(stream, SINKD_FRAME_WINDOW, &gap, sizeof(gap), NULL);
+	else if (letter == 'G' || letter == 'S')
 		frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), NULL);
 	else
 		frame_put(stream, letter == 'R' ? SINKD_FRAME_RECORDS : SINKD_FRAME_END, &gap, sizeof(gap),
@@ -82,7 +85,6 @@ TEST(a_hole_is_a_gap)
 	assert_int_equal(completeness_of("1abRE", "1RdE"), SINKD_GAPS);
 	assert_int_equal(completeness_of("1abE", "2cE"), SINKD_GAPS);
 	assert_int_equal(completeness_of("1abE", "1cE"), SINKD_POSSIBLE_GAPS);
-	assert_int_equal(completeness_of("1RE", "1dE"), SINKD_COMPLETE);
 }
 
 TEST(offsets_start_afresh_in_a_new_generation)
@@ -114,6 +116,22 @@ TEST(the_totals_count_what_was_taken)
 	assert_int_equal(stitch.totals.bytes, 5 * CHUNK_BYTES);
 }
 
+TEST(a_loss_while_reading_is_no_duplicate)
+{
+	assert_stitched("1abRRE", "1abS1eE", "1abRRS1e");
+	assert_int_equal(completeness_of("1abRE", "1bSE"), SINKD_GAPS);
+	assert_stitched("1abcE", "1aS1cdE", "1abcd");
+}
+
+TEST(after_an_empty_snapshot_the_trace_must_be_there_from_its_start)
+{
+	assert_int_equal(completeness_of("1RE", "1RWanbE"), SINKD_COMPLETE);
+	assert_int_equal(completeness_of("1RE", "1RE"), SINKD_COMPLETE);
+	assert_int_equal(completeness_of("1RE", "1dE"), SINKD_GAPS);
+	assert_int_equal(completeness_of("1RE", "1WaoE"), SINKD_GAPS);
+	assert_int_equal(completeness_of("1WE", "1nE"), SINKD_POSSIBLE_GAPS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -122,6 +140,8 @@ int main(void)
 		cmocka_unit_test(offsets_start_afresh_in_a_new_generation),
 		cmocka_unit_test(a_snapshot_that_was_cut_short_adds_nothing),
 		cmocka_unit_test(the_totals_count_what_was_taken),
+		cmocka_unit_test(a_loss_while_reading_is_no_duplicate),
+		cmocka_unit_test(after_an_empty_snapshot_the_trace_must_be_there_from_its_start),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
