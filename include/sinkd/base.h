@@ -56,8 +56,9 @@ enum sinkd_error_kind {
 /* The caller's own, with nothing to free. It is left alone on success. */
 struct sinkd_error {
 	enum sinkd_error_kind kind;
-	int code;           /* the negative errno that was returned */
-	char message[1024]; /* one line of printable UTF-8: the cause and, where known, the fix */
+	int code;             /* the negative errno that was returned */
+	char message[1024];   /* one line of printable UTF-8: the cause and, where known, the fix */
+	uint64_t reserved[8]; /* for later versions: the size of this structure never changes */
 };
 
 enum sinkd_state {

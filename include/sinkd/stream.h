@@ -128,7 +128,7 @@ struct sinkd_wire_chunk {
 	uint32_t reserved;
 };
 
-/* A CPU whose trace may be in the chunk. */
+/* A CPU whose trace may be in the chunk. It has no size field, so it never grows. */
 struct sinkd_wire_source {
 	uint32_t cpu;
 	uint32_t trace_id;

@@ -3,8 +3,12 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "text.h"
+
+_Static_assert(sizeof(struct sinkd_error) == 1096,
+	       "callers allocate it, so new members come out of reserved");
 
 void error_set(struct sinkd_error *error, enum sinkd_error_kind kind, int code, const char *format, ...)
 {
@@ -22,4 +26,5 @@ void error_set(struct sinkd_error *error, enum sinkd_error_kind kind, int code, 
 	text_escape(error->message, sizeof(error->message), raw);
 	error->kind = kind;
 	error->code = code;
+	memset(error->reserved, 0, sizeof(error->reserved));
 }
