@@ -10,6 +10,7 @@
 struct totals {
 	struct sinkd_totals public;
 	char message[1024];
+	char warning[WARNING_SIZE];
 };
 
 void sinkd_totals_free(struct sinkd_totals *totals)
@@ -33,6 +34,8 @@ static int save_stream(struct sinkd_reader *reader, int fd, unsigned flags, stru
 	totals->public = *sinkd_reader_get_totals(reader);
 	(void)snprintf(totals->message, sizeof(totals->message), "%s", totals->public.message);
 	totals->public.message = totals->message;
+	(void)snprintf(totals->warning, sizeof(totals->warning), "%s", sinkd_writer_get_warning(writer));
+	totals->public.warning = totals->warning;
 	return 0;
 }
 
@@ -78,8 +81,15 @@ static int recover(int input_fd, int output_fd, unsigned flags, struct totals *t
 	if (r >= 0)
 		r = copy_whole_file(input_fd, output_fd);
 	if (r >= 0)
-		r = file_seal(output_fd, &binaries, &totals->public);
-	return r < 0 ? report(error, SINKD_ERROR_IO, r, "cannot copy the recording: %m") : 0;
+		r = file_seal(output_fd, 0, &binaries, &totals->public);
+	if (r >= 0)
+		r = collect_late_error(output_fd);
+	if (r < 0)
+		return report(error, SINKD_ERROR_IO, r, "cannot copy the recording: %m");
+
+	binaries_describe_misses(&binaries, totals->warning, sizeof(totals->warning));
+	totals->public.warning = totals->warning;
+	return 0;
 }
 
 static bool is_perf_data(int fd)

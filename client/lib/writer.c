@@ -163,7 +163,15 @@ int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error)
 		return report_invalid(error, "the writer has finished");
 
 	writer->finished = true;
-	return writer->perfdata ? perfdata_finish(writer->perfdata, error) : 0;
+	int r = writer->perfdata ? perfdata_finish(writer->perfdata, error) : 0;
+	if (r >= 0) {
+		r = collect_late_error(writer->output.fd);
+		if (r < 0)
+			r = output_fail(&writer->output, r, error);
+	}
+	if (r < 0)
+		writer->reader->parser.totals.completeness = SINKD_GAPS;
+	return r;
 }
 
 const char *sinkd_writer_get_warning(const struct sinkd_writer *writer)

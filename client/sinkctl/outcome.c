@@ -45,6 +45,7 @@ void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *tota
 	outcome->recorded = true;
 	outcome->totals = *totals;
 	outcome->totals.message = NULL;
+	outcome->totals.warning = NULL;
 	text_escape(outcome->end_message, sizeof(outcome->end_message), totals->ended ? totals->message : "");
 	if (!totals->ended)
 		outcome->totals.completeness = SINKD_GAPS;

@@ -21,7 +21,7 @@ struct outcome {
 
 	bool recorded; /* there is an output, and the rest applies */
 	const char *output;
-	struct sinkd_totals totals; /* but for their message */
+	struct sinkd_totals totals; /* but for their message and warning */
 	char end_message[FAILURE_MESSAGE_MAX];
 	bool cut_short;
 	bool snapshots_missed; /* -S, but none was asked for */

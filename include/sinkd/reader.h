@@ -136,6 +136,8 @@ struct sinkd_totals {
 	bool ended;                           /* END has come, with the next two */
 	enum sinkd_reason reason;
 	const char *message;
+	const char
+		*warning; /* sinkd_writer_get_warning's, from sinkd_convert and sinkd_lease_save; else "" */
 };
 
 /* Reads from a pipe, socket or file, blocking or not as the fd is. */

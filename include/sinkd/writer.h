@@ -32,7 +32,10 @@ SINKD_PUBLIC void sinkd_writer_free(struct sinkd_writer *writer);
 SINKD_PUBLIC int sinkd_writer_next(struct sinkd_writer *writer, const struct sinkd_frame **ret,
 				   struct sinkd_error *error);
 
-/* Makes the file valid up to its last whole chunk. Call it once, however the stream ended. */
+/*
+ * Makes the file valid up to its last whole chunk. Call it once, however the stream ended. It also reports
+ * what close would, and a file that has lost records. After a failure the totals say SINKD_GAPS.
+ */
 SINKD_PUBLIC int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error);
 
 /* Saves the rest of the stream, waiting as needed, and finishes even on failure. CUT_SHORT leaves a valid

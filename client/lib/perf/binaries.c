@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/fs.h>
 #include <search.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -152,6 +153,15 @@ static void note_miss(struct binaries *binaries, const char *path, int code)
 		error_set(first, SINKD_ERROR_IO, code, "%.512s: it is no longer the file that ran", path);
 	else
 		error_set(first, SINKD_ERROR_IO, code, "%.512s: %m", path);
+}
+
+void binaries_describe_misses(const struct binaries *binaries, char *text, size_t size)
+{
+	if (binaries->n_missed == 1)
+		(void)snprintf(text, size, "perf's build-id cache lacks %s", binaries->first_miss.message);
+	else if (binaries->n_missed > 1)
+		(void)snprintf(text, size, "perf's build-id cache lacks %zu binaries, among them %s",
+			       binaries->n_missed, binaries->first_miss.message);
 }
 
 static int compare_binaries(const void *first, const void *second)

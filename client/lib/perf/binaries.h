@@ -31,4 +31,7 @@ void binaries_identify(const struct binaries *binaries, struct record_mmap2 *rec
 /* Takes note of any record. The copy is made at once, before a rebuild can replace the file. */
 int binaries_add(struct binaries *binaries, const struct perf_event_header *record);
 
+/* Leaves the text alone if the cache lacks nothing. */
+void binaries_describe_misses(const struct binaries *binaries, char *text, size_t size);
+
 void binaries_put_table(const struct binaries *binaries, struct buffer *buffer);

@@ -32,11 +32,12 @@ struct perfdata {
 	struct sideband sideband;
 	struct buffer pending; /* records on their way out */
 	uint64_t offset;       /* where they will go; 0 until the head is written */
+	uint64_t written;      /* where the last whole frame ends */
 	uint64_t chunks;
 	bool tail_due; /* the open chunk is on its way through the output */
 	struct cpuset covered;
 	uint64_t early_gaps; /* those before the first segment */
-	char warning[2048];
+	char warning[WARNING_SIZE];
 };
 
 int perfdata_check_output(int fd, struct sinkd_error *error)
@@ -320,15 +321,17 @@ int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
 
 int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
 {
-	if (file->tail_due)
-		return write_tail(file, &file->reader->parser.chunk, error);
+	int r = file->tail_due ? write_tail(file, &file->reader->parser.chunk, error) : 0;
+	if (r < 0)
+		return r;
+	file->written = file->offset;
 
 	struct ledger before = file->head.ledger;
 	ledger_set_totals(&file->head.ledger, &file->reader->parser.totals);
 	if (file->offset == 0 || memcmp(&before, &file->head.ledger, sizeof(before)) == 0)
 		return 0;
 
-	int r = pwrite_full(file->output->fd, &file->head, sizeof(file->head), 0);
+	r = pwrite_full(file->output->fd, &file->head, sizeof(file->head), 0);
 	return r < 0 ? output_fail(file->output, r, error) : 0;
 }
 
@@ -347,29 +350,34 @@ static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
 
 int perfdata_finish(struct perfdata *file, struct sinkd_error *error)
 {
+	struct sinkd_totals *totals = &file->reader->parser.totals;
+	struct sinkd_totals kept;
+
 	int r = file->offset == 0 ? write_empty_file(file, error) : 0;
 	if (r < 0)
 		return r;
 
-	r = file_seal(file->output->fd, &file->binaries, NULL);
+	r = file_seal(file->output->fd, file->written, &file->binaries, &kept);
 	if (r < 0)
 		return report(
 			error, SINKD_ERROR_IO, r,
 			"cannot finish the recording: %m; 'sinkctl convert' can make a whole file from it");
-	return 0;
+	if (r == 0)
+		return 0;
+
+	totals->bytes = kept.bytes;
+	totals->chunks = kept.chunks;
+	return report(error, SINKD_ERROR_IO, -ENODATA,
+		      "something else truncated or overwrote the recording; only its beginning is left");
 }
 
 const char *perfdata_get_warning(struct perfdata *file)
 {
 	char *text = file->warning;
 	size_t size = sizeof(file->warning);
-	const struct binaries *binaries = &file->binaries;
 
-	if (binaries->n_missed == 1)
-		(void)snprintf(text, size, "perf's build-id cache lacks %s", binaries->first_miss.message);
-	else if (binaries->n_missed > 1)
-		(void)snprintf(text, size, "perf's build-id cache lacks %zu binaries, among them %s",
-			       binaries->n_missed, binaries->first_miss.message);
+	if (file->binaries.n_missed > 0)
+		binaries_describe_misses(&file->binaries, text, size);
 	else if (file->sideband.dropped > 0)
 		(void)snprintf(text, size, "%zu records of unknown events or types were left out",
 			       file->sideband.dropped);

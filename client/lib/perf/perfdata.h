@@ -5,6 +5,8 @@
 #include "binaries.h"
 #include "output.h"
 
+#define WARNING_SIZE 2048
+
 struct perfdata;
 
 int perfdata_check_output(int fd, struct sinkd_error *error);

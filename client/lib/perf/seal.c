@@ -81,6 +81,7 @@ static void get_totals(const struct ledger *ledger, const struct scan *scan, str
 		.ended = ledger->ended != 0,
 		.reason = ledger->ended ? (enum sinkd_reason)ledger->reason : SINKD_REASON_NONE,
 		.message = "",
+		.warning = "",
 	};
 	for (size_t cause = 0; cause < SINKD_GAP_CAUSE_SLOTS; cause++) {
 		ret->gaps_by_cause[cause] = ledger->gaps_by_cause[cause];
@@ -186,14 +187,14 @@ static int scan_records(struct scan *scan, const struct ledger *ledger, struct b
 }
 
 /* Notes where the records end before anything follows them, so that a later scan stops there too. */
-static int end_records(const struct scan *scan, struct file_head *head)
+static int end_records(const struct scan *scan, uint64_t written, struct file_head *head)
 {
 	struct ledger *ledger = &head->ledger;
 
 	if (ftruncate(scan->fd, (off_t)scan->end) < 0)
 		return negative_errno();
 
-	if (!ledger->ended || scan->end < ledger->records_end) {
+	if (!ledger->ended || scan->end < MAX(written, ledger->records_end)) {
 		ledger->ended = false;
 		ledger->completeness = SINKD_GAPS;
 	}
@@ -335,7 +336,7 @@ static int write_features(struct file_head *head, const struct scan *scan, const
 	return r < 0 ? r : pwrite_full(scan->fd, bodies.data, bodies.size, scan->end + table_size);
 }
 
-int file_seal(int fd, struct binaries *binaries, struct sinkd_totals *ret)
+int file_seal(int fd, uint64_t written, struct binaries *binaries, struct sinkd_totals *ret)
 {
 	_cleanup_(scan_done) struct scan scan = {.fd = fd};
 	struct file_head head;
@@ -344,7 +345,7 @@ int file_seal(int fd, struct binaries *binaries, struct sinkd_totals *ret)
 	if (r >= 0)
 		r = scan_records(&scan, &head.ledger, binaries);
 	if (r >= 0)
-		r = end_records(&scan, &head);
+		r = end_records(&scan, written, &head);
 	if (r >= 0)
 		r = write_trailer(&scan, &head.ledger);
 	if (r >= 0)
@@ -357,5 +358,6 @@ int file_seal(int fd, struct binaries *binaries, struct sinkd_totals *ret)
 	if (ret)
 		get_totals(&head.ledger, &scan, ret);
 	head.header.data.size = scan.end - head.header.data.offset;
-	return pwrite_full(fd, &head, sizeof(head), 0);
+	r = pwrite_full(fd, &head, sizeof(head), 0);
+	return r < 0 ? r : head.ledger.records_end < written;
 }

@@ -40,6 +40,14 @@ int output_fail(struct output *output, int code, struct sinkd_error *error)
 	return code;
 }
 
+int collect_late_error(int fd)
+{
+	int copy = duplicate_fd(fd);
+	if (copy < 0)
+		return copy;
+	return close(copy) < 0 && errno != EINTR ? negative_errno() : 0;
+}
+
 /* Keeps a broken pipe from raising SIGPIPE in the caller. */
 struct pipe_guard {
 	bool active;

@@ -26,3 +26,6 @@ int output_move_rest(struct output *output, struct sinkd_reader *reader, struct 
 
 /* Makes a failure to write final, and reports it. */
 int output_fail(struct output *output, int code, struct sinkd_error *error);
+
+/* NFS, for one, reports a failed write only at the next close of any copy of the fd. The fd stays open. */
+int collect_late_error(int fd);

@@ -21,6 +21,7 @@ int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *erro
 	reader->refs = 1;
 	reader->fd = take_fd(&copy);
 	reader->parser.totals.message = "";
+	reader->parser.totals.warning = "";
 	*ret = reader;
 	return 0;
 }

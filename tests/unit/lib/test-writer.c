@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "fileio.h"
 #include "synthetic.h"
@@ -20,6 +21,20 @@ DEFINE_CLEANUP(struct sinkd_totals *, sinkd_totals_free)
 
 static struct sinkd_error error;
 static uint8_t pattern[LARGE];
+
+static int late_error;
+
+/* Stands in for the C library's, to fail as NFS does: once, at the next close. */
+SINKD_PUBLIC int close(int fd)
+{
+	int r = (int)syscall(SYS_close, fd);
+
+	if (late_error == 0)
+		return r;
+	errno = late_error;
+	late_error = 0;
+	return -1;
+}
 
 static struct sinkd_writer *writer_of(int input, int output, unsigned flags)
 {
@@ -229,6 +244,52 @@ TEST(a_full_disk_keeps_the_whole_chunks)
 	}
 }
 
+enum mishap {
+	TRUNCATED,
+	NO_ROOM_TO_SEAL,
+	FAILS_AT_CLOSE,
+};
+
+/* Saves a complete stream of two chunks, which must not be called complete then. Yields the error's code. */
+static int finish_despite(enum mishap mishap, int output, unsigned flags)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	put_segment(&stream);
+	put_chunk(&stream, 0, 0x10, "the first chunk.", 16);
+	put_chunk(&stream, 0, 0x10, "and the next one", 16);
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	_cleanup_close_ int input = file_of(stream.bytes.data, stream.bytes.size);
+	_cleanup_writer_ struct sinkd_writer *writer = NULL;
+	struct sinkd_reader *reader;
+	struct rlimit unlimited;
+
+	assert_ok(sinkd_reader_new(input, &reader, NULL));
+	assert_ok(sinkd_writer_new(reader, output, flags | NO_CACHE, &writer, NULL));
+	const struct sinkd_totals *totals = sinkd_reader_get_totals(reader);
+	while (sinkd_writer_next(writer, NULL, NULL) > 0)
+		continue;
+	assert_int_equal(totals->completeness, SINKD_COMPLETE);
+
+	off_t size = lseek(output, 0, SEEK_END);
+	assert_true(signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+	assert_ok(getrlimit(RLIMIT_FSIZE, &unlimited));
+	if (mishap == TRUNCATED)
+		assert_ok(ftruncate(output, size - 8));
+	else if (mishap == NO_ROOM_TO_SEAL)
+		assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)size, unlimited.rlim_max}));
+	else
+		late_error = EDQUOT;
+	int r = sinkd_writer_finish(writer, &error);
+	late_error = 0;
+	assert_ok(setrlimit(RLIMIT_FSIZE, &unlimited));
+
+	assert_int_equal(totals->completeness, SINKD_GAPS);
+	assert_int_equal(totals->chunks, mishap == TRUNCATED ? 1 : 2);
+	assert_int_equal(error.kind, SINKD_ERROR_IO);
+	sinkd_reader_free(reader);
+	return r;
+}
+
 TEST(a_damaged_file_is_survived)
 {
 	_cleanup_synthetic_ struct synthetic stream = {0};
@@ -246,6 +307,37 @@ TEST(a_damaged_file_is_survived)
 	}
 }
 
+TEST(a_file_that_was_truncated_meanwhile_is_not_complete)
+{
+	_cleanup_close_ int output = file_of(NULL, 0);
+	_cleanup_totals_ struct sinkd_totals *totals = NULL;
+
+	assert_int_equal(finish_despite(TRUNCATED, output, 0), -ENODATA);
+	_cleanup_buffer_ struct buffer left = contents(output);
+	_cleanup_buffer_ struct buffer again = converted(&left, left.size, &totals);
+	assert_holds(output, &again);
+	assert_int_equal(totals->completeness, SINKD_GAPS);
+}
+
+TEST(a_file_that_cannot_be_sealed_is_not_complete)
+{
+	_cleanup_close_ int output = file_of(NULL, 0);
+
+	assert_int_equal(finish_despite(NO_ROOM_TO_SEAL, output, 0), -EFBIG);
+}
+
+TEST(an_error_at_close_is_reported)
+{
+	_cleanup_close_ int output = file_of(NULL, 0);
+
+	assert_int_equal(finish_despite(FAILS_AT_CLOSE, output, SINKD_WRITE_STREAM), -EDQUOT);
+	assert_int_equal(finish_despite(FAILS_AT_CLOSE, output, 0), -EDQUOT);
+
+	_cleanup_close_ int copy = file_of(NULL, 0);
+	late_error = EDQUOT;
+	assert_int_equal(sinkd_convert(output, copy, NO_CACHE, NULL, &error), -EDQUOT);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -256,6 +348,9 @@ int main(void)
 		cmocka_unit_test(a_file_cut_anywhere_keeps_its_whole_chunks),
 		cmocka_unit_test(a_full_disk_keeps_the_whole_chunks),
 		cmocka_unit_test(a_damaged_file_is_survived),
+		cmocka_unit_test(a_file_that_was_truncated_meanwhile_is_not_complete),
+		cmocka_unit_test(a_file_that_cannot_be_sealed_is_not_complete),
+		cmocka_unit_test(an_error_at_close_is_reported),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
