@@ -150,7 +150,9 @@ These are for *record* and *acquire*.
 *--drain* *auto*|*gapless*|*off*
 	How the sink is emptied while the target runs. *auto*, the default, drains
 	on an adaptive timer. *gapless* holds the traced CPUs during each drain, so
-	the target is slower and loses nothing. *off* leaves it to the kernel.
+	the target is slower. It loses nothing while one task at a time runs on a
+	sink; several can still hit the kernel's races, which is reported as a gap.
+	*off* leaves it to the kernel.
 
 *--log-size* _SIZE_
 	How much trace sinkd keeps for slow and late readers.

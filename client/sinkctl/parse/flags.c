@@ -269,7 +269,7 @@ const struct flag flags[] = {
 	{REQUEST, 0, "sink", "SINKS", "Use these sinks, and only the CPUs that reach them", VALUE(add_sinks)},
 	{REQUEST, 'm', "mmap-pages", ",SIZE", "Size of each CPU's trace buffer, as in -m,16M",
 	 VALUE(set_ring_size)},
-	{REQUEST, 0, "drain", "MODE", "auto, gapless (slows the target, loses nothing) or off",
+	{REQUEST, 0, "drain", "MODE", "auto, gapless (pauses the target for each drain) or off",
 	 VALUE(set_drain)},
 	{REQUEST, 0, "log-size", "SIZE", "Trace that sinkd keeps for slow and late readers",
 	 VALUE(set_log_size)},
