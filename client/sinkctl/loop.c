@@ -10,14 +10,14 @@
 #include "signals.h"
 #include "summary.h"
 #include "units.h"
+#include "watchdog.h"
 
 #define PROGRESS_INTERVAL_USEC (500 * USEC_PER_MSEC)
-/* timeout(1) and service managers may signal twice at once. Only a later signal means "give up". */
-#define SECOND_SIGNAL_USEC USEC_PER_SEC
 #define DEADLINE_SLACK_USEC (100 * USEC_PER_MSEC)
 
 struct loop {
 	struct recording *recording;
+	int signal_fd;
 	uint64_t began_usec;
 	uint64_t granted_usec; /* CLOCK_REALTIME */
 	uint64_t progress_due_usec;
@@ -64,7 +64,8 @@ static void take_snapshot(struct loop *loop)
 
 static void dismiss_command(struct recording *recording)
 {
-	recording->outcome.command_dismissed = recording->workload.running;
+	if (recording->workload.running)
+		recording->outcome.command_dismissed = true;
 	workload_terminate(&recording->workload);
 }
 
@@ -142,6 +143,13 @@ static void finish_call(struct loop *loop, struct sinkd_call *call)
 	outcome_fail(&loop->recording->outcome, &error);
 	loop->gave_up = loop->asked_to_end;
 	ask_to_end(loop);
+}
+
+/* Any use of the client may take in a reply, after which its fd has nothing to announce. */
+static bool has_finished_call(const struct loop *loop)
+{
+	return (loop->switching && sinkd_call_is_done(loop->switching)) ||
+	       (loop->ending && sinkd_call_is_done(loop->ending));
 }
 
 static void finish_calls(struct loop *loop)
@@ -226,7 +234,7 @@ static void step(struct loop *loop)
 	struct recording *recording = loop->recording;
 	int timeout = run_timers(loop);
 	struct pollfd fds[] = {
-		[SIGNALS] = {recording->connection.signal_fd, POLLIN, 0},
+		[SIGNALS] = {loop->signal_fd, POLLIN, 0},
 		[BUS] = {loop->bus_lost ? -1 : sinkd_client_get_fd(recording->connection.client), POLLIN, 0},
 		[STREAM] = {saver_get_fd(&recording->saver), POLLIN, 0},
 		[COMMAND] = {workload_get_fd(&recording->workload), POLLIN, 0},
@@ -235,14 +243,14 @@ static void step(struct loop *loop)
 	struct signal_event signal;
 	enum control_command command;
 
-	if (poll(fds, ELEMENTSOF(fds), timeout) <= 0)
+	if (poll(fds, ELEMENTSOF(fds), has_finished_call(loop) ? 0 : timeout) < 0)
 		return;
 
 	if (fds[STREAM].revents)
 		(void)saver_pump(&recording->saver);
 	if (fds[BUS].revents)
 		loop->bus_lost = sinkd_client_dispatch(recording->connection.client, NULL) < 0;
-	if (fds[SIGNALS].revents && signals_read(recording->connection.signal_fd, &signal))
+	if (fds[SIGNALS].revents && signals_read(loop->signal_fd, &signal))
 		on_signal(loop, &signal);
 	if (fds[CONTROL].revents && control_read(&recording->control, &command))
 		on_control(loop, command);
@@ -321,13 +329,18 @@ static void conclude(struct loop *loop)
 void loop_run(struct recording *recording)
 {
 	const struct options *options = recording->options;
+	_cleanup_(watchdog_stop) struct watchdog watchdog = WATCHDOG_INIT;
 	struct loop loop = {
 		.recording = recording,
+		.signal_fd = recording->connection.signal_fd,
 		.toggles_done = options->delay.given && !options_start_late(options) ? 1 : 0,
 		.began_usec = now_usec(CLOCK_MONOTONIC),
 		.granted_usec = sinkd_lease_get_info(recording->lease)->since_usec,
 	};
 
+	if (recording->saver.output.is_stream)
+		loop.signal_fd =
+			watchdog_start(&watchdog, loop.signal_fd, workload_get_fd(&recording->workload));
 	loop.progress_due_usec =
 		progress_is_shown() ? loop.began_usec + PROGRESS_INTERVAL_USEC : USEC_INFINITY;
 	for (end_snapshots_with_lease(&loop); !recording->saver.ended && !loop.gave_up;

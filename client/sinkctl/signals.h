@@ -4,6 +4,11 @@
 
 #include <sinkd/sinkd.h>
 
+#include "clock.h"
+
+/* timeout(1) and service managers may signal twice at once. Only a later signal means "give up". */
+#define SECOND_SIGNAL_USEC USEC_PER_SEC
+
 struct signal_event {
 	int number;
 	bool from_terminal; /* so the command has had it too */

@@ -207,6 +207,7 @@ These are for *record* and *acquire*.
 SIGINT, SIGTERM and SIGHUP drain the sink and finish the file. The command gets
 SIGTERM, unless the signal was the terminal's Ctrl-C, which reaches it anyway.
 Another signal, a second or more later, stops sinkctl from waiting any longer.
+If it is waiting for the reader of a stream, it exits without a summary.
 
 # OUTPUT OPTIONS
 
@@ -289,7 +290,7 @@ ended it) unless one of these applies. A command that sinkctl ended through
 
 *128* + _N_
 	Signal _N_ came before the recording began, or ended the wait for the
-	command.
+	command or for a stream's reader.
 
 Reaching your own *--duration* or *--max-size*, or a *release*, does not cut a
 recording short.

@@ -8,3 +8,5 @@ target_sources(test-filter PRIVATE namesake.c)
 foreach(name outcome output stitch)
   sinkd_unit_test(${name} sinkctl-support fixtures)
 endforeach()
+
+sinkd_unit_test(loop sinkctl-support synthetic)

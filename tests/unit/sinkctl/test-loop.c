@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+/* The recording loop, with a stand-in for libsinkd's bus side that fixes the order of events. */
+#include "testing.h"
+
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+
+#include "loop.h"
+#include "signals.h"
+#include "synthetic.h"
+
+#define PATIENCE_SEC 30
+
+struct sinkd_call {
+	bool sent;
+	bool done;
+	bool finished;
+};
+
+static struct sinkd_error error;
+static struct options options;
+static struct recording recording;
+static struct sinkd_call call;
+static int bus_fd;
+
+int sinkd_client_get_fd(_unused_ const struct sinkd_client *client)
+{
+	return bus_fd;
+}
+
+/* What woke the loop is never the reply. */
+int sinkd_client_dispatch(_unused_ struct sinkd_client *client, _unused_ struct sinkd_error *error)
+{
+	return eventfd_read(bus_fd, &(eventfd_t){0});
+}
+
+/* That comes here. The lease ends after one call, once the command is gone. */
+const struct sinkd_lease_info *sinkd_lease_get_info(_unused_ struct sinkd_lease *lease)
+{
+	static struct sinkd_lease_info info = {.reason = SINKD_REASON_RELEASED};
+
+	call.done = call.sent;
+	info.state = call.finished && !recording.workload.running ? SINKD_STATE_ENDED : SINKD_STATE_RUNNING;
+	return &info;
+}
+
+int sinkd_lease_get_details(_unused_ struct sinkd_lease *lease, _unused_ struct sinkd_details **ret,
+			    _unused_ struct sinkd_error *error)
+{
+	return -ENOENT;
+}
+
+struct sinkd_call *sinkd_lease_start_async(_unused_ struct sinkd_lease *lease)
+{
+	call.sent = true;
+	assert_ok(eventfd_write(bus_fd, 1));
+	return &call;
+}
+
+struct sinkd_call *sinkd_lease_release_async(struct sinkd_lease *lease)
+{
+	return sinkd_lease_start_async(lease);
+}
+
+bool sinkd_call_is_done(const struct sinkd_call *call)
+{
+	return call->done;
+}
+
+int sinkd_call_finish(struct sinkd_call *call, _unused_ struct sinkd_error *error)
+{
+	call->finished = true;
+	return 0;
+}
+
+void sinkd_call_cancel(_unused_ struct sinkd_call *call)
+{
+}
+
+static int set_up(_unused_ void **state)
+{
+	(void)alarm(PATIENCE_SEC);
+	say_set_quiet(true);
+	call = (struct sinkd_call){0};
+	options = (struct options){.no_build_ids = true};
+	recording = (struct recording){
+		.options = &options,
+		.connection.signal_fd = signals_open(&error),
+		.saver = SAVER_INIT,
+		.control = {.fd = -1, .ack_fd = -1},
+		.snapshots = SNAPSHOTS_INIT,
+		.owns_lease = true,
+	};
+	recording.saver.outcome = &recording.outcome;
+	bus_fd = eventfd(0, EFD_CLOEXEC);
+	return bus_fd < 0;
+}
+
+static int tear_down(_unused_ void **state)
+{
+	workload_done(&recording.workload);
+	saver_done(&recording.saver);
+	snapshots_done(&recording.snapshots);
+	outcome_done(&recording.outcome);
+	closep(&recording.connection.signal_fd);
+	return close(bus_fd);
+}
+
+/* With -S the stream is the loop's own, and ends with the lease. */
+static void record_snapshots(void)
+{
+	struct sinkd_reader *reader;
+
+	options.snapshots = true;
+	recording.saver.output.fd = file_of(NULL, 0);
+	assert_ok(snapshots_open(&recording.snapshots, &reader, &error));
+	assert_ok(saver_begin(&recording.saver, reader, &options, &error));
+	loop_run(&recording);
+}
+
+TEST(a_reply_that_comes_outside_dispatch_is_noticed)
+{
+	options.delay = (struct delay){.given = true, .toggles_usec = {1}, .n_toggles = 1};
+	record_snapshots();
+	assert_true(call.finished);
+}
+
+TEST(a_command_that_only_set_the_time_stays_dismissed)
+{
+	static char *const command[] = {"sleep", "1000", NULL};
+
+	options.pid = getpid();
+	options.command = command;
+	assert_ok(workload_hold(&recording.workload, command, false, &error));
+	assert_ok(workload_run(&recording.workload, &recording.outcome, &error));
+	assert_ok(kill(getpid(), SIGTERM));
+	record_snapshots();
+	assert_int_equal(recording.outcome.command_status, 128 + SIGTERM);
+	assert_true(recording.outcome.command_dismissed);
+}
+
+TEST(a_second_signal_ends_the_wait_for_a_streams_reader)
+{
+	static const uint8_t trace[4 << 20];
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	struct sinkd_reader *reader;
+	int ends[2], status;
+
+	put_segment(&stream);
+	put_chunk(&stream, 0, 0x10, trace, sizeof(trace));
+	_cleanup_close_ int input = file_of(stream.bytes.data, stream.bytes.size);
+	assert_ok(pipe(ends));
+	_cleanup_close_ int unread = ends[0];
+	recording.saver.output = (struct output){.is_stream = true, .fd = ends[1]};
+	assert_ok(sinkd_reader_new(input, &reader, &error));
+	assert_ok(saver_begin(&recording.saver, reader, &options, &error));
+
+	pid_t child = fork();
+	assert_ok(child);
+	if (child == 0) {
+		(void)alarm(PATIENCE_SEC / 2);
+		loop_run(&recording);
+		_exit(0);
+	}
+	assert_int_equal(read(unread, &(char){0}, 1), 1);
+	while (waitpid(child, &status, WNOHANG) == 0) {
+		assert_ok(kill(child, SIGTERM));
+		(void)usleep(100 * USEC_PER_MSEC);
+	}
+	assert_true(WIFEXITED(status));
+	assert_int_equal(WEXITSTATUS(status), 128 + SIGTERM);
+}
+
+#define LOOP_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		LOOP_TEST(a_reply_that_comes_outside_dispatch_is_noticed),
+		LOOP_TEST(a_command_that_only_set_the_time_stays_dismissed),
+		LOOP_TEST(a_second_signal_ends_the_wait_for_a_streams_reader),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
