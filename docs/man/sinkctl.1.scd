@@ -58,6 +58,10 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	converts up to its last whole chunk, with a warning. The output may be the
 	input.
 
+	A pipe cannot be read again. So from a pipe, the first SIGINT is ignored,
+	which lets the recorder at its other end finish. After a failure, the trace
+	so far is kept in a file that the message names.
+
 *start*, *stop*
 	Turn the tracing of an acquired session on and off. It keeps its sinks.
 

@@ -1,12 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
 
 #include "cleanup.h"
 #include "commands.h"
+#include "connection.h"
 #include "saver.h"
 #include "summary.h"
+#include "text.h"
 
 DEFINE_CLEANUP(struct sinkd_totals *, sinkd_totals_free)
+DEFINE_CLEANUP(struct sinkd_writer *, sinkd_writer_free)
+
+#define KEPT_FORMAT "the trace so far is in %s; 'sinkctl convert' can make a whole file from it"
+
+static char last_words[PATH_MAX + 128];
 
 static int open_input(const char *name, struct sinkd_error *error)
 {
@@ -22,8 +31,79 @@ static int open_input(const char *name, struct sinkd_error *error)
 	return fd < 0 ? error_set(error, SINKD_ERROR_IO, negative_errno(), "cannot read %s: %m", name) : fd;
 }
 
+static bool is_pipe(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+static void on_interrupt(int number)
+{
+	static volatile sig_atomic_t seen;
+
+	if (!seen) {
+		seen = true;
+		return;
+	}
+	_unused_ ssize_t n = write(STDERR_FILENO, last_words, strlen(last_words));
+	(void)signal(number, SIG_DFL);
+	(void)raise(number);
+}
+
+/* Ctrl-C reaches the whole pipeline, and the recorder answers it by sending the rest of the trace. */
+static void outlast_one_interrupt(const struct output *output)
+{
+	char name[PATH_MAX];
+	struct sigaction old;
+
+	text_escape(name, sizeof(name), *output->draft ? output->draft : output->name);
+	text_append(last_words, sizeof(last_words), "sinkctl: " KEPT_FORMAT "\n", name);
+	if (sigaction(SIGINT, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+		(void)sigaction(SIGINT,
+				&(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
+				NULL);
+}
+
+static void take_totals(struct outcome *outcome, const struct sinkd_totals *totals, const char *warning)
+{
+	outcome_set_totals(outcome, totals);
+	if (*warning)
+		say("warning: %s", warning);
+}
+
+/* Unlike sinkd_convert, this tells how far a conversion came that failed. */
+static int convert_pipe(int input, const struct output *output, unsigned flags, struct outcome *outcome,
+			struct sinkd_error *error)
+{
+	_cleanup_(sinkd_reader_freep) struct sinkd_reader *reader = NULL;
+	_cleanup_(sinkd_writer_freep) struct sinkd_writer *writer = NULL;
+
+	outlast_one_interrupt(output);
+	int r = sinkd_reader_new(input, &reader, error);
+	if (r >= 0)
+		r = sinkd_writer_new(reader, output->fd, flags, &writer, error);
+	if (r < 0)
+		return r;
+
+	r = sinkd_writer_run(writer, error);
+	take_totals(outcome, sinkd_reader_get_totals(reader), sinkd_writer_get_warning(writer));
+	return r < 0 && error->kind != SINKD_ERROR_CUT_SHORT ? r : 0;
+}
+
+static int convert_file(int input, const struct output *output, unsigned flags, struct outcome *outcome,
+			struct sinkd_error *error)
+{
+	_cleanup_(sinkd_totals_freep) struct sinkd_totals *totals = NULL;
+
+	int r = sinkd_convert(input, output->fd, flags, &totals, error);
+	if (r >= 0)
+		take_totals(outcome, totals, totals->warning);
+	return r;
+}
+
 /* The output takes its name last, so it may be the input, and a bad input replaces nothing. */
-static int convert(const struct options *options, struct output *output, struct sinkd_totals **ret,
+static int convert(const struct options *options, struct output *output, struct outcome *outcome,
 		   struct sinkd_error *error)
 {
 	struct sinkd_error cause;
@@ -40,27 +120,37 @@ static int convert(const struct options *options, struct output *output, struct 
 	if (r < 0)
 		return r;
 
-	r = sinkd_convert(input, output->fd, saver_flags(options), ret, &cause);
+	r = (is_pipe(input) ? convert_pipe : convert_file)(input, output, saver_flags(options), outcome,
+							   &cause);
 	if (r < 0)
 		return error_set(error, cause.kind, r, "cannot convert %s to %s: %s",
 				 streq(options->operand, "-") ? "standard input" : options->operand,
 				 output->name, cause.message);
-	return output_commit(output, error);
+	return 0;
 }
 
 int command_convert(const struct options *options)
 {
-	_cleanup_(sinkd_totals_freep) struct sinkd_totals *totals = NULL;
 	_cleanup_(output_done) struct output output = OUTPUT_INIT;
 	_cleanup_(outcome_done) struct outcome outcome = {0};
 	struct sinkd_error error;
 
-	if (convert(options, &output, &totals, &error) < 0)
+	/* A limit on file size is then an error from write(), like a full disk. */
+	(void)signal(SIGXFSZ, SIG_IGN);
+	if (convert(options, &output, &outcome, &error) < 0) {
+		int status = report_error(&error);
+
+		if (outcome.totals.chunks > 0) {
+			output_keep_draft(&output);
+			say_error(KEPT_FORMAT, output.name);
+		}
+		return status;
+	}
+	if (output_commit(&output, &error) < 0)
 		return report_error(&error);
 
 	outcome.output = output.name;
-	outcome_set_totals(&outcome, totals);
-	if (!totals->ended)
+	if (!outcome.totals.ended)
 		say("warning: the recording was cut short; this converts it up to its last whole chunk");
 	summary_print(&outcome, options);
 	return outcome_exit_status(&outcome, options);

@@ -10,3 +10,7 @@ foreach(name outcome output stitch)
 endforeach()
 
 sinkd_unit_test(loop sinkctl-support synthetic)
+
+sinkd_unit_test(convert synthetic)
+target_compile_definitions(test-convert PRIVATE SINKCTL_PATH="$<TARGET_FILE:sinkctl>")
+add_dependencies(test-convert sinkctl)
