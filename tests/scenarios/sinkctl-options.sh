@@ -67,7 +67,8 @@ sinkctl_filters_by_symbol() {
 	expect_branches perf.data call_alpha 1999..2003
 	on_host perf.data only_these_branch call_alpha
 
-	as alice sinkctl record -o window.data --filter "start call_alpha @ $(type -P alpha)" \
+	# A start holds only for the CPU that ran it.
+	as alice taskset -c 1 sinkctl record -o window.data --filter "start call_alpha @ $(type -P alpha)" \
 		--filter "stop workload_pass_gate @ $(type -P alpha)" -- alpha 1000
 	expect_calls window.data alpha 1000
 	expect_branches window.data workload_parse 0
