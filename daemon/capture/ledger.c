@@ -105,6 +105,22 @@ static void note_arrival(struct ledger *ledger, const struct record *record)
 	ledger->last_tid = record->sample.tid;
 }
 
+/* The kernel remembers a start filter's having fired in each CPU's event, not in the task. */
+static void check_start_filter(struct ledger *ledger, const struct record *record)
+{
+	struct loss loss = loss_at(ledger, record, SINKD_GAP_UNTRACED_CPU);
+	bool filtered = false;
+
+	for (size_t i = 0; i < ledger->spec->n_filters; i++)
+		filtered |= ledger->spec->filters[i].kind == FILTER_START;
+	cpuset_add(&ledger->used, record->sample.cpu);
+	loss.possible = true;
+	if (filtered && cpuset_count(&ledger->used) > 1)
+		gaps_add(
+			ledger->gaps, loss,
+			"the target ran on several CPUs, and a start filter holds only for the one that met it");
+}
+
 static void note_start(struct ledger *ledger, const struct record *record)
 {
 	struct ledger_cpu *cpu = &ledger->cpus[record->sample.cpu];
@@ -114,6 +130,7 @@ static void note_start(struct ledger *ledger, const struct record *record)
 	if (ledger->spec->scope == SCOPE_CPUS)
 		return;
 	note_arrival(ledger, record);
+	check_start_filter(ledger, record);
 	cpu->tracing = true;
 	cpu->just_left = false;
 	if (cpu->race && race_start(cpu->race, moment_of(record)))

@@ -42,6 +42,7 @@ struct ledger {
 	uint64_t last_company; /* CLOCK_MONOTONIC when one task last came in after another, or 0 */
 
 	uint32_t last_tid;
+	struct cpuset used; /* CPUs that have traced a task */
 
 	enum sinkd_gap_cause last_truncation; /* SINKD_GAP_UNKNOWN before the first */
 	uint32_t execs[EXECS_MAX];            /* tasks between an exec and its first mapping */

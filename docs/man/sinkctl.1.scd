@@ -131,7 +131,7 @@ These are for *record* and *acquire*.
 	Traces only some code. There can be 8 filters, separated by commas or in
 	several options, and the hardware may have room for fewer. Ranges do not mix
 	with start and stop. A start holds only for the CPU that ran it, so pin the
-	target: what it runs after moving to another CPU is left out, without a gap.
+	target: what it runs after moving to another CPU is left out, as a possible gap.
 
 	*filter* _PLACE_ [*/* _SIZE_|_SYMBOL_] [*@* _FILE_]++
 *filter \* @* _FILE_++

@@ -58,7 +58,7 @@ start_stop_filter() {
 	local program
 	program=$(command -v alpha)
 	stock_record -e cs_etm//u --filter "start workload_run_rounds @ $program, stop workload_pass_gate @ $program" \
-		-- alpha --rounds 4 --pause 1000 250
+		-- taskset -c 1 alpha --rounds 4 --pause 1000 250
 	expect_calls perf.data alpha 1000
 	expect_branches perf.data 'workload_parse|main|exit' 0
 }

@@ -77,7 +77,12 @@ scenario start_and_stop_filters kernel=7.3
 start_and_stop_filters() {
 	local program
 	program=$(command -v alpha)
-	as alice sinkctl record --filter "start call_alpha @ $program, stop workload_pass_gate @ $program" -- alpha 1000
+	local filter="start call_alpha @ $program, stop workload_pass_gate @ $program"
+	as alice taskset -c 1 sinkctl record --filter "$filter" --summary summary -- alpha 1000
+	expect_complete summary
 	expect_calls perf.data alpha 1000
 	expect_branches perf.data workload_parse 0
+
+	as alice sinkctl record --filter "$filter" --summary summary -- taskset -c 1 taskset -c 2 alpha 1000
+	jq -e 'any(.gaps[]; .cause == "untraced-cpu" and .possible)' summary >/dev/null || fail "no warning of the move"
 }

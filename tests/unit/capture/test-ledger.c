@@ -284,6 +284,17 @@ TEST(an_exec_without_a_mapping_was_privileged)
 	assert_true(ledger.exec_seen);
 }
 
+TEST(a_start_filter_does_not_follow_a_task)
+{
+	spec.filters[spec.n_filters++].kind = FILTER_START;
+	for (unsigned run = 0; run < 3; run++) {
+		assert_int_equal(count(SINKD_GAP_UNTRACED_CPU, true), 0);
+		enter(run / 2, 1);
+		leave(run / 2, 1);
+	}
+	assert_int_equal(count(SINKD_GAP_UNTRACED_CPU, true), 1);
+}
+
 static void queue(struct backlog *backlog, uint32_t type, uint16_t misc, unsigned cpu)
 {
 	struct record record = next_record(type, misc, cpu, 1);
@@ -443,6 +454,7 @@ int main(void)
 		cmocka_unit_test_setup(an_event_that_goes_off_after_an_empty_run_is_noticed, set_up),
 		cmocka_unit_test_setup(a_trbe_fills_its_ring_and_never_repeats, set_up),
 		cmocka_unit_test_setup(an_exec_without_a_mapping_was_privileged, set_up),
+		cmocka_unit_test_setup(a_start_filter_does_not_follow_a_task, set_up),
 		cmocka_unit_test_setup(the_backlog_shows_where_tasks_are_before_it_is_noted, set_up),
 		cmocka_unit_test_setup(a_preempted_task_waits_until_it_shows_up_elsewhere, set_up),
 		cmocka_unit_test_setup(no_interleaving_loses_trace_unnoticed, set_up),
