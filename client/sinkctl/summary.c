@@ -30,8 +30,8 @@ static const struct gap_advice advice[] = {
 				  .remedy =
 					  "stop the other perf or sysfs session, or run it through sinkctl"},
 	[SINKD_GAP_UNTRACED_CPU] =
-		{.meaning = "the target ran on a CPU that the lease does not cover",
-		 .remedy = "leave out --sink and -C, or keep the target on those CPUs with taskset"},
+		{.meaning = "the target ran on a CPU that the lease, or a start filter, does not cover",
+		 .remedy = "leave out --sink and -C, or pin the target with taskset"},
 	[SINKD_GAP_PRIVILEGED_EXEC] = {.meaning = "a task ran a setuid or unreadable program",
 				       .remedy = "only a CPU-wide trace (-a) can follow that"},
 	[SINKD_GAP_YIELDED] = {.meaning = "the background lease stepped aside for another",
