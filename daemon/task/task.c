@@ -10,6 +10,7 @@
 #include "procdir.h"
 
 #define STAT_FIELD_START_TIME 22
+#define EXEC_LOOKS 2
 
 /* /proc says ENOENT or ESRCH, depending on when the task went. */
 static int gone_or(int error)
@@ -137,6 +138,12 @@ static bool next_thread_status(DIR *threads, struct task_status *ret)
 int task_read_status(const struct task *task, struct task_status *ret)
 {
 	int r = read_status_at(task->proc_fd, "status", ret);
+
+	/* On Linux 7.3, every exec makes a task non-dumpable for a moment. Reading stat waits for its end. */
+	for (int look = 0; r == 0 && !ret->dumpable && !ret->exiting && look < EXEC_LOOKS; look++) {
+		(void)read_start_ticks(task->proc_fd, &(uint64_t){0});
+		r = read_status_at(task->proc_fd, "status", ret);
+	}
 	if (r < 0 || !ret->exiting)
 		return r;
 
