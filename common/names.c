@@ -31,6 +31,9 @@ static const char *const gap_causes[GAP_CAUSES] = {
 	[SINKD_GAP_LATE_READER] = "late-reader",
 	[SINKD_GAP_WITHHELD] = "withheld",
 	[SINKD_GAP_CAPTURE_FAILED] = "capture-failed",
+	[SINKD_GAP_CUT_SHORT] = "cut-short",
+	[SINKD_GAP_CHILDREN_ALIVE] = "children-alive",
+	[SINKD_GAP_SINK_PAUSE] = "sink-pause",
 };
 
 static const char *const completenesses[] = {

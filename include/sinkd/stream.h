@@ -157,6 +157,9 @@ enum sinkd_gap_cause {
 	SINKD_GAP_LATE_READER = 12,  /* the log had dropped this trace before the reader came */
 	SINKD_GAP_WITHHELD = 13,     /* captured, but the caller may no longer see it */
 	SINKD_GAP_CAPTURE_FAILED = 14,
+	SINKD_GAP_CUT_SHORT = 15, /* it ended before its target did, and its user had not asked for that */
+	SINKD_GAP_CHILDREN_ALIVE = 16, /* the target exited while its traced children ran on */
+	SINKD_GAP_SINK_PAUSE = 17, /* a TRBE stopped for a few instructions, until its interrupt was served */
 };
 
 #define SINKD_GAP_POSSIBLE 0x1U /* trace may be missing; without the flag, it is */
