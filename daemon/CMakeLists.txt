@@ -2,6 +2,7 @@
 add_subdirectory(task)
 add_subdirectory(topology)
 add_subdirectory(spec)
+add_subdirectory(protocol)
 add_subdirectory(capture)
 add_subdirectory(arbiter)
 add_subdirectory(access)

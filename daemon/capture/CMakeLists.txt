@@ -1,6 +1,3 @@
-# What the broker needs to talk to a worker.
-sinkd_module(capture-protocol SOURCES holes.c USES spec task)
-
 # What needs no tracing hardware, so that the host can test it.
 sinkd_module(capture-logic
   SOURCES attr.c gaps.c ledger.c pace.c race.c record.c synthesize.c threads.c

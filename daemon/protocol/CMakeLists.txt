@@ -1,0 +1,1 @@
+sinkd_module(capture-protocol SOURCES holes.c USES spec task)
