@@ -1,17 +1,13 @@
-find_package(Threads REQUIRED)
-
-add_subdirectory(parse)
-
-sinkd_module(sinkctl-support
-  SOURCES agent.c connection.c describe.c loop.c message.c outcome.c output.c recording.c request.c saver.c signals.c
-          snapshots.c stitch.c summary.c table.c unit.c watchdog.c workload.c
-  USES sinkctl-parse sinkd-shared PkgConfig::jansson)
+# Each folder sees only those above it in this list.
+add_subdirectory(options)
+add_subdirectory(print)
+add_subdirectory(connection)
+add_subdirectory(recording)
 
 add_executable(sinkctl main.c
   commands/acquire.c commands/attach.c commands/convert.c commands/doctor.c commands/lease.c commands/leases.c
   commands/monitor.c commands/record.c commands/sinks.c)
-target_link_libraries(sinkctl PRIVATE sinkctl-support)
-target_link_libraries(sinkctl-support PRIVATE PkgConfig::systemd Threads::Threads)
+target_link_libraries(sinkctl PRIVATE sinkctl-recording)
 sinkd_strict(sinkctl)
 
 # So that it finds libsinkd under any prefix, without ldconfig.

@@ -31,10 +31,10 @@ static const struct subcommand subcommands[] = {
 	{"release", SYNTAX_LEASE, command_release, " LEASE", "End a lease, and keep its trace for attach"},
 	{"discard", SYNTAX_LEASE, command_discard, " LEASE", "End a lease, and drop its trace"},
 	{"revoke", SYNTAX_LEASE, command_revoke, " LEASE", "End anyone's lease, as an administrator"},
-	{"sinks", SYNTAX_REPORT, command_sinks, "", "Draw the sinks, with their holders and waiters"},
-	{"leases", SYNTAX_REPORT, command_leases, "", "List the leases"},
-	{"monitor", SYNTAX_REPORT, command_monitor, "", "Print each change to a lease or sink, until Ctrl-C"},
-	{"doctor", SYNTAX_REPORT, command_doctor, "",
+	{"sinks", SYNTAX_LISTING, command_sinks, "", "Draw the sinks, with their holders and waiters"},
+	{"leases", SYNTAX_LISTING, command_leases, "", "List the leases"},
+	{"monitor", SYNTAX_LISTING, command_monitor, "", "Print each change to a lease or sink, until Ctrl-C"},
+	{"doctor", SYNTAX_LISTING, command_doctor, "",
 	 "Find out why tracing does not work, and how to fix it"},
 };
 

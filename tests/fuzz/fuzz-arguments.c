@@ -33,7 +33,7 @@ static void check_options(const struct options *options)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const enum syntax syntaxes[] = {SYNTAX_RECORD,  SYNTAX_ACQUIRE, SYNTAX_ATTACH, SYNTAX_SNAPSHOT,
-					       SYNTAX_CONVERT, SYNTAX_LEASE,   SYNTAX_REPORT};
+					       SYNTAX_CONVERT, SYNTAX_LEASE,   SYNTAX_LISTING};
 	_cleanup_free_ char *text = input_text(data, size);
 	char *argv[ARGUMENTS_MAX + 1] = {0};
 	static struct options options;

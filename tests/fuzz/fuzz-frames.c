@@ -4,7 +4,7 @@
 #include "fuzz.h"
 
 #include "context.h"
-#include "stitch.h"
+#include "merge.h"
 
 static void require_whole_frames(struct frame_cursor cursor)
 {
@@ -31,14 +31,14 @@ static void summarize(struct frame_cursor frames, size_t size_max)
 static void join(const struct buffer *snapshot)
 {
 	_cleanup_buffer_ struct buffer stream = {0};
-	struct stitch stitch = {0};
+	struct merge merge = {0};
 
-	if (stitch_add(&stitch, snapshot, &stream) < 0) {
+	if (merge_add(&merge, snapshot, &stream) < 0) {
 		require(stream.size == 0);
 		return;
 	}
-	require(stitch_add(&stitch, snapshot, &stream) >= 0);
-	stitch_end(&stitch, SINKD_REASON_RELEASED, "", &stream);
+	require(merge_add(&merge, snapshot, &stream) >= 0);
+	merge_end(&merge, SINKD_REASON_RELEASED, "", &stream);
 
 	uint32_t header = ((const struct sinkd_wire_header *)stream.data)->size;
 	require_whole_frames((struct frame_cursor){stream.data + header, stream.size - header});

@@ -140,7 +140,7 @@ TEST(operands)
 
 	assert_int_equal(parse(SYNTAX_LEASE, ""), -EINVAL);
 	assert_int_equal(parse(SYNTAX_LEASE, "1 2"), -EINVAL);
-	assert_int_equal(parse(SYNTAX_REPORT, "extra"), -EINVAL);
+	assert_int_equal(parse(SYNTAX_LISTING, "extra"), -EINVAL);
 	assert_int_equal(parse(SYNTAX_ACQUIRE, "-a -- app"), -EINVAL);
 }
 

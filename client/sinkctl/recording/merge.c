@@ -5,7 +5,7 @@
  * followed it then. Where there is none, a gap stands for the hole. After snapshots without a chunk
  * there is nothing to overlap, so the next one has to reach back to the start of the trace.
  */
-#include "stitch.h"
+#include "merge.h"
 
 #include "clock.h"
 
@@ -41,13 +41,13 @@ static int walk_next(struct walk *walk)
 	return walk->frame.type != SINKD_FRAME_END;
 }
 
-static bool is_taken_chunk(const struct stitch *stitch, const struct walk *walk)
+static bool is_taken_chunk(const struct merge *merge, const struct walk *walk)
 {
 	if (walk->frame.type != SINKD_FRAME_CHUNK)
 		return false;
-	return walk->generation < stitch->generation ||
-	       (walk->generation == stitch->generation &&
-		walk->chunk.aux_offset < stitch->ring_ends[walk->chunk.sample.cpu]);
+	return walk->generation < merge->generation ||
+	       (walk->generation == merge->generation &&
+		walk->chunk.aux_offset < merge->ring_ends[walk->chunk.sample.cpu]);
 }
 
 /* It was made for this snapshot's reader, so no earlier snapshot had it, nor what follows it. */
@@ -57,7 +57,7 @@ static bool is_own_loss(const struct walk *walk)
 }
 
 /* Checks the whole snapshot, and leaves the walk before its first new frame. 1 if there is an overlap. */
-static int skip_overlap(const struct stitch *stitch, struct walk *walk)
+static int skip_overlap(const struct merge *merge, struct walk *walk)
 {
 	const uint8_t *start = walk->rest.data;
 	size_t trailing = 0;
@@ -65,8 +65,8 @@ static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 	int r;
 
 	while ((r = walk_next(&scout)) > 0) {
-		if (is_taken_chunk(stitch, &scout)) {
-			trailing = stitch->trailing;
+		if (is_taken_chunk(merge, &scout)) {
+			trailing = merge->trailing;
 			*walk = scout;
 		} else if (trailing > 0 && scout.frame.type != SINKD_FRAME_CHUNK && !is_own_loss(&scout)) {
 			trailing--;
@@ -78,39 +78,39 @@ static int skip_overlap(const struct stitch *stitch, struct walk *walk)
 	return r < 0 ? r : walk->rest.data != start;
 }
 
-static void count_gap(struct stitch *stitch, const struct sinkd_wire_gap *gap)
+static void count_gap(struct merge *merge, const struct sinkd_wire_gap *gap)
 {
 	uint32_t completeness = gap->flags & SINKD_GAP_POSSIBLE ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
 
-	stitch->totals.gaps++;
-	stitch->totals.completeness = MAX(stitch->totals.completeness, completeness);
+	merge->totals.gaps++;
+	merge->totals.completeness = MAX(merge->totals.completeness, completeness);
 }
 
-static void count_frame(struct stitch *stitch, const struct walk *walk)
+static void count_frame(struct merge *merge, const struct walk *walk)
 {
-	stitch->trailing++;
+	merge->trailing++;
 	if (walk->frame.type == SINKD_FRAME_GAP) {
-		count_gap(stitch, &walk->gap);
+		count_gap(merge, &walk->gap);
 	} else if (walk->frame.type == SINKD_FRAME_CHUNK) {
-		if (walk->generation != stitch->generation)
-			memset(stitch->ring_ends, 0, sizeof(stitch->ring_ends));
-		stitch->generation = walk->generation;
-		stitch->ring_ends[walk->chunk.sample.cpu] = walk->chunk.aux_offset + walk->chunk.aux_size;
-		stitch->trailing = 0;
-		stitch->totals.chunks++;
-		stitch->totals.bytes += walk->chunk.aux_size;
+		if (walk->generation != merge->generation)
+			memset(merge->ring_ends, 0, sizeof(merge->ring_ends));
+		merge->generation = walk->generation;
+		merge->ring_ends[walk->chunk.sample.cpu] = walk->chunk.aux_offset + walk->chunk.aux_size;
+		merge->trailing = 0;
+		merge->totals.chunks++;
+		merge->totals.bytes += walk->chunk.aux_size;
 	}
 }
 
 /* What is missing before a snapshot's first chunk, where earlier snapshots had chunks but none in common. */
-static enum sinkd_completeness judge_sequel(const struct stitch *stitch, struct walk walk)
+static enum sinkd_completeness judge_sequel(const struct merge *merge, struct walk walk)
 {
 	while (walk_next(&walk) > 0) {
 		if (walk.frame.type != SINKD_FRAME_CHUNK)
 			continue;
 		/* If its ring went on seamlessly, only another CPU's chunks can be missing. */
-		bool seamless = walk.generation == stitch->generation &&
-				walk.chunk.aux_offset == stitch->ring_ends[walk.chunk.sample.cpu];
+		bool seamless = walk.generation == merge->generation &&
+				walk.chunk.aux_offset == merge->ring_ends[walk.chunk.sample.cpu];
 		return seamless ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
 	}
 	return SINKD_COMPLETE; /* the log keeps its newest chunk, so the snapshot has a gap for that */
@@ -136,7 +136,7 @@ static enum sinkd_completeness judge_beginning(struct walk walk)
 	return verdict;
 }
 
-static void put_hole(struct stitch *stitch, enum sinkd_completeness hole, struct buffer *stream)
+static void put_hole(struct merge *merge, enum sinkd_completeness hole, struct buffer *stream)
 {
 	struct sinkd_wire_gap gap = {
 		.size = sizeof(gap),
@@ -146,11 +146,11 @@ static void put_hole(struct stitch *stitch, enum sinkd_completeness hole, struct
 		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
 	};
 
-	count_gap(stitch, &gap);
+	count_gap(merge, &gap);
 	frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), "the trace between two snapshots was not kept");
 }
 
-int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buffer *stream)
+int merge_add(struct merge *merge, const struct buffer *snapshot, struct buffer *stream)
 {
 	struct sinkd_wire_header header;
 
@@ -162,32 +162,32 @@ int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buff
 		return -EBADMSG;
 
 	struct walk walk = {.rest = {snapshot->data + header.size, snapshot->size - header.size}};
-	int r = skip_overlap(stitch, &walk);
+	int r = skip_overlap(merge, &walk);
 	if (r < 0)
 		return r;
 
 	enum sinkd_completeness hole = SINKD_COMPLETE;
-	if (r == 0 && stitch->n_snapshots > 0)
-		hole = stitch->totals.chunks > 0 ? judge_sequel(stitch, walk) : judge_beginning(walk);
-	if (stitch->n_snapshots++ == 0)
+	if (r == 0 && merge->n_snapshots > 0)
+		hole = merge->totals.chunks > 0 ? judge_sequel(merge, walk) : judge_beginning(walk);
+	if (merge->n_snapshots++ == 0)
 		buffer_append(stream, snapshot->data, header.size);
 	while (walk_next(&walk) > 0) {
 		if (hole != SINKD_COMPLETE && walk.frame.type == SINKD_FRAME_CHUNK) {
-			put_hole(stitch, hole, stream);
+			put_hole(merge, hole, stream);
 			hole = SINKD_COMPLETE;
 		}
-		count_frame(stitch, &walk);
+		count_frame(merge, &walk);
 		buffer_append(stream, walk.bytes.data, walk.bytes.size);
 	}
 	return stream->error;
 }
 
-void stitch_end(struct stitch *stitch, enum sinkd_reason reason, const char *message, struct buffer *stream)
+void merge_end(struct merge *merge, enum sinkd_reason reason, const char *message, struct buffer *stream)
 {
-	if (stitch->n_snapshots == 0)
+	if (merge->n_snapshots == 0)
 		frame_put_stream_header(stream);
-	stitch->totals.size = sizeof(stitch->totals);
-	stitch->totals.reason = reason;
-	stitch->totals.monotonic_nsec = now_nsec(CLOCK_MONOTONIC);
-	frame_put(stream, SINKD_FRAME_END, &stitch->totals, sizeof(stitch->totals), message);
+	merge->totals.size = sizeof(merge->totals);
+	merge->totals.reason = reason;
+	merge->totals.monotonic_nsec = now_nsec(CLOCK_MONOTONIC);
+	frame_put(stream, SINKD_FRAME_END, &merge->totals, sizeof(merge->totals), message);
 }

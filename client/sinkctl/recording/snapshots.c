@@ -62,7 +62,7 @@ void snapshots_take(struct snapshots *snapshots, struct sinkd_lease *lease, stru
 {
 	_cleanup_(sinkd_reader_freep) struct sinkd_reader *reader = NULL;
 	_cleanup_buffer_ struct buffer snapshot = {0}, stream = {0};
-	uint64_t bytes_before = snapshots->stitch.totals.bytes;
+	uint64_t bytes_before = snapshots->merge.totals.bytes;
 	struct sinkd_error error;
 
 	if (sinkd_lease_snapshot(lease, &reader, &error) < 0) {
@@ -72,7 +72,7 @@ void snapshots_take(struct snapshots *snapshots, struct sinkd_lease *lease, stru
 
 	int r = read_all(sinkd_reader_get_fd(reader), &snapshot);
 	if (r >= 0)
-		r = stitch_add(&snapshots->stitch, &snapshot, &stream);
+		r = merge_add(&snapshots->merge, &snapshot, &stream);
 	if (r >= 0)
 		r = feed(snapshots, &stream, saver);
 	if (r < 0) {
@@ -80,8 +80,8 @@ void snapshots_take(struct snapshots *snapshots, struct sinkd_lease *lease, stru
 		outcome_fail(saver->outcome, &error);
 		return;
 	}
-	say("snapshot %zu: %s of new trace", snapshots->stitch.n_snapshots,
-	    SIZE_TEXT(snapshots->stitch.totals.bytes - bytes_before));
+	say("snapshot %zu: %s of new trace", snapshots->merge.n_snapshots,
+	    SIZE_TEXT(snapshots->merge.totals.bytes - bytes_before));
 }
 
 void snapshots_end(struct snapshots *snapshots, struct sinkd_lease *lease, struct saver *saver)
@@ -90,9 +90,9 @@ void snapshots_end(struct snapshots *snapshots, struct sinkd_lease *lease, struc
 	_cleanup_buffer_ struct buffer stream = {0};
 
 	(void)sinkd_lease_get_details(lease, &details, NULL);
-	saver->outcome->snapshots_missed = snapshots->stitch.n_snapshots == 0;
-	stitch_end(&snapshots->stitch, sinkd_lease_get_info(lease)->reason, details ? details->message : NULL,
-		   &stream);
+	saver->outcome->snapshots_missed = snapshots->merge.n_snapshots == 0;
+	merge_end(&snapshots->merge, sinkd_lease_get_info(lease)->reason, details ? details->message : NULL,
+		  &stream);
 
 	/* Without END the saver finds the stream cut short, and says so. */
 	(void)feed(snapshots, &stream, saver);

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "stitch.h"
+#include "merge.h"
 
 #define CHUNK_BYTES 16
 
@@ -43,21 +43,21 @@ static void spell(struct buffer *stream, const char *letters)
 		put_frame(stream, *letters);
 }
 
-static int add(struct stitch *stitch, const char *letters, struct buffer *stream)
+static int add(struct merge *merge, const char *letters, struct buffer *stream)
 {
 	_cleanup_buffer_ struct buffer snapshot = {0};
 
 	spell(&snapshot, letters);
-	return stitch_add(stitch, &snapshot, stream);
+	return merge_add(merge, &snapshot, stream);
 }
 
-static void assert_stitched(const char *first, const char *second, const char *letters)
+static void assert_merged(const char *first, const char *second, const char *letters)
 {
 	_cleanup_buffer_ struct buffer stream = {0}, expected = {0};
-	struct stitch stitch = {0};
+	struct merge merge = {0};
 
-	assert_int_equal(add(&stitch, first, &stream), 0);
-	assert_int_equal(add(&stitch, second, &stream), 0);
+	assert_int_equal(add(&merge, first, &stream), 0);
+	assert_int_equal(add(&merge, second, &stream), 0);
 	spell(&expected, letters);
 	assert_int_equal(stream.size, expected.size);
 	assert_memory_equal(stream.data, expected.data, expected.size);
@@ -65,19 +65,19 @@ static void assert_stitched(const char *first, const char *second, const char *l
 
 TEST(an_overlap_is_taken_once)
 {
-	assert_stitched("1RanbE", "1GnbRocE", "1RanbRoc");
-	assert_stitched("1abRGE", "1GbRGRcE", "1abRGRc");
-	assert_stitched("1abRE", "1abRE", "1abR");
+	assert_merged("1RanbE", "1GnbRocE", "1RanbRoc");
+	assert_merged("1abRGE", "1GbRGRcE", "1abRGRc");
+	assert_merged("1abRE", "1abRE", "1abR");
 }
 
 static enum sinkd_completeness completeness_of(const char *first, const char *second)
 {
 	_cleanup_buffer_ struct buffer stream = {0};
-	struct stitch stitch = {0};
+	struct merge merge = {0};
 
-	assert_ok(add(&stitch, first, &stream));
-	assert_ok(add(&stitch, second, &stream));
-	return stitch.totals.completeness;
+	assert_ok(add(&merge, first, &stream));
+	assert_ok(add(&merge, second, &stream));
+	return merge.totals.completeness;
 }
 
 TEST(a_hole_is_a_gap)
@@ -89,38 +89,38 @@ TEST(a_hole_is_a_gap)
 
 TEST(offsets_start_afresh_in_a_new_generation)
 {
-	assert_stitched("1abE", "1GbG2aE", "1abG2a");
-	assert_stitched("1b2aE", "1b2abE", "1b2ab");
+	assert_merged("1abE", "1GbG2aE", "1abG2a");
+	assert_merged("1b2aE", "1b2abE", "1b2ab");
 }
 
 TEST(a_snapshot_that_was_cut_short_adds_nothing)
 {
 	_cleanup_buffer_ struct buffer stream = {0};
-	struct stitch stitch = {0};
+	struct merge merge = {0};
 
-	assert_int_equal(add(&stitch, "1ab", &stream), -EBADMSG);
+	assert_int_equal(add(&merge, "1ab", &stream), -EBADMSG);
 	assert_int_equal(stream.size, 0);
 }
 
 TEST(the_totals_count_what_was_taken)
 {
 	_cleanup_buffer_ struct buffer stream = {0};
-	struct stitch stitch = {0};
+	struct merge merge = {0};
 
-	assert_int_equal(add(&stitch, "1abE", &stream), 0);
-	assert_int_equal(add(&stitch, "1GbcE", &stream), 0);
-	assert_int_equal(stitch.totals.completeness, SINKD_COMPLETE);
-	assert_int_equal(add(&stitch, "1efE", &stream), 0);
-	assert_int_equal(stitch.totals.completeness, SINKD_GAPS);
-	assert_int_equal(stitch.totals.gaps, 1);
-	assert_int_equal(stitch.totals.bytes, 5 * CHUNK_BYTES);
+	assert_int_equal(add(&merge, "1abE", &stream), 0);
+	assert_int_equal(add(&merge, "1GbcE", &stream), 0);
+	assert_int_equal(merge.totals.completeness, SINKD_COMPLETE);
+	assert_int_equal(add(&merge, "1efE", &stream), 0);
+	assert_int_equal(merge.totals.completeness, SINKD_GAPS);
+	assert_int_equal(merge.totals.gaps, 1);
+	assert_int_equal(merge.totals.bytes, 5 * CHUNK_BYTES);
 }
 
 TEST(a_loss_while_reading_is_no_duplicate)
 {
-	assert_stitched("1abRRE", "1abS1eE", "1abRRS1e");
+	assert_merged("1abRRE", "1abS1eE", "1abRRS1e");
 	assert_int_equal(completeness_of("1abRE", "1bSE"), SINKD_GAPS);
-	assert_stitched("1abcE", "1aS1cdE", "1abcd");
+	assert_merged("1abcE", "1aS1cdE", "1abcd");
 }
 
 TEST(after_an_empty_snapshot_the_trace_must_be_there_from_its_start)

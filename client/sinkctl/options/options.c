@@ -11,7 +11,7 @@
 #define FIRST_LONG_FLAG 0x100 /* plus the index in flags[] */
 #define SPELLING_MAX 64
 
-struct parser {
+struct command_line {
 	struct options *options;
 	enum syntax syntax;
 	const char *subcommand;
@@ -24,23 +24,22 @@ static bool is_optional(const struct flag *flag)
 	return flag->value && flag->value[0] == '[';
 }
 
-static void build_tables(struct parser *parser)
+static void build_tables(struct command_line *line)
 {
-	struct option *name = parser->names;
+	struct option *name = line->names;
 
 	/* record's flags end at its command. Elsewhere they may follow the operand. */
-	text_append(parser->letters, sizeof(parser->letters),
-		    "%c:", parser->syntax == SYNTAX_RECORD ? '+' : '-');
+	text_append(line->letters, sizeof(line->letters), "%c:", line->syntax == SYNTAX_RECORD ? '+' : '-');
 	for (const struct flag *flag = flags; flag->name; flag++) {
 		int colons = is_optional(flag) ? optional_argument
 			     : flag->value     ? required_argument
 					       : no_argument;
 
-		if (!(flag->syntaxes & parser->syntax))
+		if (!(flag->syntaxes & line->syntax))
 			continue;
 		*name++ = (struct option){flag->name, colons, NULL, FIRST_LONG_FLAG + (int)(flag - flags)};
 		if (flag->letter)
-			text_append(parser->letters, sizeof(parser->letters), "%c%.*s", flag->letter, colons,
+			text_append(line->letters, sizeof(line->letters), "%c%.*s", flag->letter, colons,
 				    "::");
 	}
 }
@@ -55,17 +54,17 @@ static const struct flag *find_flag(enum syntax syntax, const char *spelling)
 	return NULL;
 }
 
-static int refuse_flag(const struct parser *parser, const char *spelling, struct failure *failure)
+static int refuse_flag(const struct command_line *line, const char *spelling, struct failure *failure)
 {
-	const char *advice = parser->syntax == SYNTAX_RECORD ? perf_flag_advice(spelling) : NULL;
+	const char *advice = line->syntax == SYNTAX_RECORD ? perf_flag_advice(spelling) : NULL;
 
 	if (advice)
 		return fail(failure, -EINVAL, "perf's option %s is not supported: %s", spelling, advice);
-	return fail(failure, -EINVAL, "%s has no option %s: see 'sinkctl %s --help'", parser->subcommand,
-		    spelling, parser->subcommand);
+	return fail(failure, -EINVAL, "%s has no option %s: see 'sinkctl %s --help'", line->subcommand,
+		    spelling, line->subcommand);
 }
 
-static int take_flag(struct parser *parser, int code, const char *word, struct failure *failure)
+static int take_flag(struct command_line *line, int code, const char *word, struct failure *failure)
 {
 	bool refused = code == '?' || code == ':';
 	char spelling[SPELLING_MAX] = "";
@@ -76,32 +75,32 @@ static int take_flag(struct parser *parser, int code, const char *word, struct f
 	else
 		text_append(spelling, sizeof(spelling), "-%c", refused ? optopt : code);
 
-	const struct flag *flag = find_flag(parser->syntax, spelling);
+	const struct flag *flag = find_flag(line->syntax, spelling);
 	if (!flag)
-		return refuse_flag(parser, spelling, failure);
+		return refuse_flag(line, spelling, failure);
 	if (code == ':')
 		return fail(failure, -EINVAL, "%s needs a value: %s", spelling, flag->value);
 	if (refused)
 		return fail(failure, -EINVAL, "%s takes no value", spelling);
 
 	if (flag->parse)
-		return flag->parse(parser->options, optarg, failure);
+		return flag->parse(line->options, optarg, failure);
 	if (flag->offset != FLAG_IGNORED)
-		*(bool *)((char *)parser->options + flag->offset) = true;
+		*(bool *)((char *)line->options + flag->offset) = true;
 	return 0;
 }
 
-static int take_operand(struct parser *parser, const char *word, struct failure *failure)
+static int take_operand(struct command_line *line, const char *word, struct failure *failure)
 {
-	if (parser->syntax == SYNTAX_ACQUIRE)
+	if (line->syntax == SYNTAX_ACQUIRE)
 		return fail(
 			failure, -EINVAL,
 			"unexpected '%s': acquire traces what is running already, named by -p, -t, --unit, -a or -C",
 			word);
-	if (parser->syntax == SYNTAX_REPORT || parser->options->operand)
+	if (line->syntax == SYNTAX_LISTING || line->options->operand)
 		return fail(failure, -EINVAL, "unexpected '%s': see 'sinkctl %s --help'", word,
-			    parser->subcommand);
-	parser->options->operand = word;
+			    line->subcommand);
+	line->options->operand = word;
 	return 0;
 }
 
@@ -146,32 +145,32 @@ static int check_record(struct options *options, struct failure *failure)
 	return 0;
 }
 
-static int check_options(const struct parser *parser, struct failure *failure)
+static int check_options(const struct command_line *line, struct failure *failure)
 {
-	struct options *options = parser->options;
+	struct options *options = line->options;
 
-	if (parser->syntax & (SYNTAX_RECORD | SYNTAX_ACQUIRE)) {
-		int r = check_target(options, parser->syntax, failure);
+	if (line->syntax & (SYNTAX_RECORD | SYNTAX_ACQUIRE)) {
+		int r = check_target(options, line->syntax, failure);
 
-		return r >= 0 && parser->syntax == SYNTAX_RECORD ? check_record(options, failure) : r;
+		return r >= 0 && line->syntax == SYNTAX_RECORD ? check_record(options, failure) : r;
 	}
-	if (parser->syntax == SYNTAX_REPORT || (options->operand && *options->operand))
+	if (line->syntax == SYNTAX_LISTING || (options->operand && *options->operand))
 		return 0;
-	if (parser->syntax == SYNTAX_CONVERT)
+	if (line->syntax == SYNTAX_CONVERT)
 		return fail(failure, -EINVAL, "convert needs a file to read, or '-' for standard input");
 	return fail(failure, -EINVAL, "%s needs a lease's id or name: 'sinkctl leases' lists them",
-		    parser->subcommand);
+		    line->subcommand);
 }
 
 int options_parse(struct options *options, enum syntax syntax, int argc, char *const *argv,
 		  struct failure *failure)
 {
-	struct parser parser = {.options = options, .syntax = syntax, .subcommand = argv[0]};
+	struct command_line line = {.options = options, .syntax = syntax, .subcommand = argv[0]};
 	struct failure later;
 	int result = 0;
 
 	memset(options, 0, sizeof(*options));
-	build_tables(&parser);
+	build_tables(&line);
 
 	/* Carry on past an error, so that a --summary after it is still honoured. The first is reported. */
 	optind = 0;
@@ -179,12 +178,12 @@ int options_parse(struct options *options, enum syntax syntax, int argc, char *c
 		struct failure *report = result < 0 ? &later : failure;
 		const char *word = argv[MAX(optind, 1)];
 
-		int code = getopt_long(argc, argv, parser.letters, parser.names, NULL);
+		int code = getopt_long(argc, argv, line.letters, line.names, NULL);
 		if (code < 0)
 			break;
 
-		int r = code == OPERAND ? take_operand(&parser, optarg, report)
-					: take_flag(&parser, code, word, report);
+		int r = code == OPERAND ? take_operand(&line, optarg, report)
+					: take_flag(&line, code, word, report);
 		result = result < 0 ? result : r;
 	}
 
@@ -196,8 +195,8 @@ int options_parse(struct options *options, enum syntax syntax, int argc, char *c
 	if (syntax == SYNTAX_RECORD && optind < argc)
 		options->command = argv + optind;
 	for (int i = optind; syntax != SYNTAX_RECORD && result >= 0 && i < argc; i++)
-		result = take_operand(&parser, argv[i], failure);
-	return result < 0 || options->help ? result : check_options(&parser, failure);
+		result = take_operand(&line, argv[i], failure);
+	return result < 0 || options->help ? result : check_options(&line, failure);
 }
 
 void options_print_help(enum syntax syntax, FILE *file)

@@ -2,12 +2,12 @@
 /* record -S: a stream that carries nothing but the snapshots that were asked for. */
 #pragma once
 
+#include "merge.h"
 #include "saver.h"
-#include "stitch.h"
 
 struct snapshots {
 	int feed_fd; /* the other end of the saver's reader */
-	struct stitch stitch;
+	struct merge merge;
 };
 
 #define SNAPSHOTS_INIT        \

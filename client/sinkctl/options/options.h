@@ -20,7 +20,7 @@ enum syntax {
 	SYNTAX_SNAPSHOT = 1 << 3,
 	SYNTAX_CONVERT = 1 << 4,
 	SYNTAX_LEASE = 1 << 5,
-	SYNTAX_REPORT = 1 << 6,
+	SYNTAX_LISTING = 1 << 6,
 };
 
 /* -D: tracing starts off, and flips at each of these times. */

@@ -302,7 +302,7 @@ const struct flag flags[] = {
 	{WRITER & ~SYNTAX_CONVERT, 0, "summary", "FILE", "Write the outcome to FILE as JSON",
 	 VALUE(set_summary)},
 
-	{SYNTAX_REPORT | SYNTAX_ACQUIRE, 0, "json", NULL, "Print JSON", SWITCH(json)},
+	{SYNTAX_LISTING | SYNTAX_ACQUIRE, 0, "json", NULL, "Print JSON", SWITCH(json)},
 	{WRITER | SYNTAX_ACQUIRE, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
 	{PROMPTER, 0, "no-ask-password", NULL, "Never ask for an administrator's password",
 	 SWITCH(no_ask_password)},

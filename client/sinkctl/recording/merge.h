@@ -5,7 +5,7 @@
 #include "cpuset.h"
 #include "frame.h"
 
-struct stitch {
+struct merge {
 	size_t n_snapshots;
 	uint32_t generation;          /* of the newest chunk that was taken */
 	uint64_t ring_ends[CPUS_MAX]; /* how far each CPU's ring was taken, in that generation */
@@ -14,7 +14,7 @@ struct stitch {
 };
 
 /* Appends what a whole snapshot adds to the earlier ones. -EBADMSG, and nothing, if it is not whole. */
-int stitch_add(struct stitch *stitch, const struct buffer *snapshot, struct buffer *stream);
+int merge_add(struct merge *merge, const struct buffer *snapshot, struct buffer *stream);
 
 /* Appends END. */
-void stitch_end(struct stitch *stitch, enum sinkd_reason reason, const char *message, struct buffer *stream);
+void merge_end(struct merge *merge, enum sinkd_reason reason, const char *message, struct buffer *stream);

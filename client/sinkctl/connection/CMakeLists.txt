@@ -1,0 +1,2 @@
+sinkd_module(sinkctl-connection SOURCES agent.c connection.c request.c signals.c unit.c
+  USES sinkctl-options sinkctl-print PkgConfig::systemd)

@@ -1,0 +1,1 @@
+sinkd_module(sinkctl-print SOURCES describe.c message.c table.c USES common sinkd-shared PkgConfig::jansson)
