@@ -2,14 +2,15 @@ include(CMakePackageConfigHelpers)
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 
 add_library(sinkd-objects OBJECT
+  api/convert.c api/launch.c api/writer.c
   base/arena.c base/enums.c base/error.c
   bus/acquire.c bus/bus.c bus/call.c bus/client.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
   bus/options.c bus/request.c bus/status.c
-  perf/binaries.c perf/build-id.c perf/cache.c perf/epilogue.c perf/events.c perf/host.c
-  perf/perfdata.c perf/seal.c perf/sideband.c perf/tracers.c
-  stream/maps.c stream/output.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
-  convert.c launch.c writer.c)
-target_include_directories(sinkd-objects PRIVATE base bus perf stream)
+  perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/sideband.c
+  perfdata/tracers.c
+  stream/destination.c stream/maps.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
+  symbols/binaries.c symbols/build-id.c symbols/cache.c symbols/host.c)
+target_include_directories(sinkd-objects PRIVATE base bus perfdata stream symbols)
 target_link_libraries(sinkd-objects PUBLIC common PkgConfig::systemd PkgConfig::elf)
 sinkd_strict(sinkd-objects)
 

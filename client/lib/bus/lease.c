@@ -12,7 +12,7 @@ static void update(struct sinkd_lease *lease, struct object *changed)
 }
 
 /* The daemon will say no more about the lease, so end it here if it has not. */
-static void seal_fate(struct sinkd_lease *lease, enum lease_fate fate)
+static void set_fate(struct sinkd_lease *lease, enum lease_fate fate)
 {
 	if (!lease->now || lease->fate != FATE_PRESENT)
 		return;
@@ -39,7 +39,7 @@ static void on_owner_changed(struct watcher *watcher, const char *old_owner, _un
 	struct sinkd_lease *lease = (struct sinkd_lease *)watcher;
 
 	if (!old_owner || streq(old_owner, lease->daemon))
-		seal_fate(lease, FATE_DAEMON_GONE);
+		set_fate(lease, FATE_DAEMON_GONE);
 }
 
 static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
@@ -61,7 +61,7 @@ static int on_removed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
 	struct sinkd_lease *lease = userdata;
 
 	if (bus_sent_by(message, lease->daemon))
-		seal_fate(lease, FATE_REMOVED);
+		set_fate(lease, FATE_REMOVED);
 	return 0;
 }
 

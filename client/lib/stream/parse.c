@@ -27,8 +27,8 @@ static const struct frame_kind *kind_of(const struct sinkd_wire_frame *header)
 	return header->type < ELEMENTSOF(kinds) && kinds[header->type].name ? &kinds[header->type] : NULL;
 }
 
-int parser_admit(const struct parser *parser, const struct sinkd_wire_frame *header, size_t *ret_needed,
-		 struct sinkd_error *error)
+int frame_parser_admit(const struct frame_parser *parser, const struct sinkd_wire_frame *header,
+		       size_t *ret_needed, struct sinkd_error *error)
 {
 	const struct frame_kind *kind = kind_of(header);
 	uint64_t length_max = kind ? kind->length_max : SINKD_FRAME_LENGTH_MAX;
@@ -71,7 +71,7 @@ bool take_structure(struct frame_cursor *cursor, void *ret, size_t size)
 	return true;
 }
 
-static const char *take_text(struct parser *parser, struct frame_cursor text)
+static const char *take_text(struct frame_parser *parser, struct frame_cursor text)
 {
 	char raw[sizeof(parser->message)] = "";
 
@@ -79,7 +79,7 @@ static const char *take_text(struct parser *parser, struct frame_cursor text)
 	return text_escape(parser->message, sizeof(parser->message), raw);
 }
 
-static int parse_records(struct parser *parser, struct frame_cursor records)
+static int parse_records(struct frame_parser *parser, struct frame_cursor records)
 {
 	const struct perf_event_header *record;
 	struct sinkd_mapping mapping;
@@ -102,7 +102,7 @@ static int parse_records(struct parser *parser, struct frame_cursor records)
 	return r;
 }
 
-static int parse_chunk(struct parser *parser, struct frame_cursor payload)
+static int parse_chunk(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_chunk wire;
 
@@ -141,7 +141,7 @@ static int parse_chunk(struct parser *parser, struct frame_cursor payload)
 	return 0;
 }
 
-static int parse_window(struct parser *parser, struct frame_cursor payload)
+static int parse_window(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_window wire;
 
@@ -154,7 +154,7 @@ static int parse_window(struct parser *parser, struct frame_cursor payload)
 	return 0;
 }
 
-static int parse_gap(struct parser *parser, struct frame_cursor payload)
+static int parse_gap(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_gap wire;
 
@@ -174,7 +174,7 @@ static int parse_gap(struct parser *parser, struct frame_cursor payload)
 	return 0;
 }
 
-static int parse_end(struct parser *parser, struct frame_cursor payload)
+static int parse_end(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_end wire;
 
@@ -194,7 +194,7 @@ static int parse_end(struct parser *parser, struct frame_cursor payload)
 	return 0;
 }
 
-static int parse_host(struct parser *parser, struct frame_cursor payload)
+static int parse_host(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_host wire;
 
@@ -207,7 +207,7 @@ static int parse_host(struct parser *parser, struct frame_cursor payload)
 	return parser->host.vdso.error;
 }
 
-static int parse_payload(struct parser *parser, uint16_t type, struct frame_cursor payload)
+static int parse_payload(struct frame_parser *parser, uint16_t type, struct frame_cursor payload)
 {
 	switch (type) {
 	case SINKD_FRAME_SEGMENT: /* by now the payload is its TASKS section */
@@ -228,8 +228,8 @@ static int parse_payload(struct parser *parser, uint16_t type, struct frame_curs
 	}
 }
 
-int parser_parse(struct parser *parser, const struct sinkd_wire_frame *header, const uint8_t *payload,
-		 struct sinkd_error *error)
+int frame_parser_parse(struct frame_parser *parser, const struct sinkd_wire_frame *header,
+		       const uint8_t *payload, struct sinkd_error *error)
 {
 	const struct frame_kind *kind = kind_of(header);
 	struct frame_cursor cursor = {payload, header->length};
@@ -281,7 +281,7 @@ static void count_end(struct sinkd_totals *totals, const struct sinkd_end *end)
 		totals->completeness = SINKD_GAPS;
 }
 
-void parser_count(struct parser *parser)
+void frame_parser_count(struct frame_parser *parser)
 {
 	const struct sinkd_frame *frame = &parser->frame;
 	struct sinkd_totals *totals = &parser->totals;
@@ -302,7 +302,7 @@ void parser_count(struct parser *parser)
 		count_end(totals, frame->end);
 }
 
-void parser_done(struct parser *parser)
+void frame_parser_done(struct frame_parser *parser)
 {
 	segment_free(parser->segment);
 	arena_done(&parser->arena);

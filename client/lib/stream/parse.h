@@ -28,7 +28,7 @@ struct host {
 	struct buffer vdso;
 };
 
-struct parser {
+struct frame_parser {
 	struct sinkd_frame frame; /* type 0 for one that the caller does not see */
 	struct segment *segment;
 	struct host host;
@@ -46,15 +46,15 @@ struct parser {
 	char message[1024];
 };
 
-/* Refuses a frame by its header, or says how much of its payload parser_parse needs. */
-int parser_admit(const struct parser *parser, const struct sinkd_wire_frame *header, size_t *ret_needed,
-		 struct sinkd_error *error);
+/* Refuses a frame by its header, or says how much of its payload frame_parser_parse needs. */
+int frame_parser_admit(const struct frame_parser *parser, const struct sinkd_wire_frame *header,
+		       size_t *ret_needed, struct sinkd_error *error);
 /* The payload is aligned to 8, and the frame points into it. */
-int parser_parse(struct parser *parser, const struct sinkd_wire_frame *header, const uint8_t *payload,
-		 struct sinkd_error *error);
+int frame_parser_parse(struct frame_parser *parser, const struct sinkd_wire_frame *header,
+		       const uint8_t *payload, struct sinkd_error *error);
 /* Adds the frame to the totals, once all of it has come. */
-void parser_count(struct parser *parser);
-void parser_done(struct parser *parser);
+void frame_parser_count(struct frame_parser *parser);
+void frame_parser_done(struct frame_parser *parser);
 
 /* Copies a structure that begins with its own size, and steps past that size. */
 bool take_structure(struct frame_cursor *cursor, void *ret, size_t size);

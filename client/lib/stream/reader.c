@@ -32,7 +32,7 @@ void sinkd_reader_free(struct sinkd_reader *reader)
 		return;
 	closep(&reader->fd);
 	buffer_done(&reader->raw);
-	parser_done(&reader->parser);
+	frame_parser_done(&reader->parser);
 	free(reader);
 }
 
@@ -141,7 +141,8 @@ static int parse(struct sinkd_reader *reader, struct sinkd_error *error)
 {
 	const struct sinkd_wire_frame *header = (const struct sinkd_wire_frame *)reader->raw.data;
 
-	int r = parser_parse(&reader->parser, header, reader->raw.data + sizeof(*header), &reader->failure);
+	int r = frame_parser_parse(&reader->parser, header, reader->raw.data + sizeof(*header),
+				   &reader->failure);
 	if (r < 0)
 		return give_up(reader, r, error);
 
@@ -159,8 +160,8 @@ static int read_frame_head(struct sinkd_reader *reader, struct sinkd_error *erro
 	if (r < 0)
 		return r;
 
-	r = parser_admit(&reader->parser, (const struct sinkd_wire_frame *)reader->raw.data, &needed,
-			 &reader->failure);
+	r = frame_parser_admit(&reader->parser, (const struct sinkd_wire_frame *)reader->raw.data, &needed,
+			       &reader->failure);
 	if (r < 0)
 		return give_up(reader, r, error);
 
@@ -219,7 +220,7 @@ int reader_skip_rest(struct sinkd_reader *reader, struct sinkd_error *error)
 
 const struct sinkd_frame *reader_close_frame(struct sinkd_reader *reader)
 {
-	parser_count(&reader->parser);
+	frame_parser_count(&reader->parser);
 	reader->stage = STAGE_BETWEEN_FRAMES;
 	return reader->parser.frame.type != 0 ? &reader->parser.frame : NULL;
 }

@@ -25,7 +25,7 @@ struct sinkd_reader {
 	struct buffer raw; /* the frame so far, with its header */
 	uint64_t unread;   /* of the open frame, with its padding */
 	bool loading;      /* a load is part done: the frame is not to be used until it is finished */
-	struct parser parser;
+	struct frame_parser parser;
 };
 
 DEFINE_CLEANUP(struct sinkd_reader *, sinkd_reader_free)

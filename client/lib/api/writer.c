@@ -13,7 +13,7 @@
 
 struct sinkd_writer {
 	struct sinkd_reader *reader;
-	struct output output;
+	struct destination destination;
 	struct perfdata *perfdata; /* NULL when copying the stream */
 	unsigned flags;
 	bool header_copied;
@@ -50,10 +50,10 @@ int sinkd_writer_new(struct sinkd_reader *reader, int fd, unsigned flags, struct
 		return report_oom(error);
 
 	reader->refs++;
-	*writer = (struct sinkd_writer){.reader = reader, .output = OUTPUT_INIT, .flags = flags};
-	r = output_open(&writer->output, fd, error);
+	*writer = (struct sinkd_writer){.reader = reader, .destination = DESTINATION_INIT, .flags = flags};
+	r = destination_open(&writer->destination, fd, error);
 	if (r >= 0 && !(flags & SINKD_WRITE_STREAM))
-		r = perfdata_new(reader, &writer->output, flags, &writer->perfdata, error);
+		r = perfdata_new(reader, &writer->destination, flags, &writer->perfdata, error);
 	if (r < 0)
 		return r;
 
@@ -66,7 +66,7 @@ void sinkd_writer_free(struct sinkd_writer *writer)
 	if (!writer)
 		return;
 	perfdata_free(writer->perfdata);
-	output_done(&writer->output);
+	destination_done(&writer->destination);
 	sinkd_reader_free(writer->reader);
 	free(writer);
 }
@@ -84,8 +84,8 @@ static int copy_frame(struct sinkd_writer *writer, bool with_host, struct sinkd_
 		return report_oom(error);
 
 	writer->header_copied = true;
-	return output_write(&writer->output, (struct frame_cursor){before.data, before.size},
-			    (struct frame_cursor){reader->raw.data, reader->raw.size}, error);
+	return destination_write(&writer->destination, (struct frame_cursor){before.data, before.size},
+				 (struct frame_cursor){reader->raw.data, reader->raw.size}, error);
 }
 
 static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
@@ -120,7 +120,7 @@ static int save_frame(struct sinkd_writer *writer, const struct sinkd_frame **re
 		return r;
 
 	writer->frame_begun = true;
-	r = output_move_rest(&writer->output, writer->reader, error);
+	r = destination_move_rest(&writer->destination, writer->reader, error);
 	if (r < 0)
 		return r;
 
@@ -165,9 +165,9 @@ int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error)
 	writer->finished = true;
 	int r = writer->perfdata ? perfdata_finish(writer->perfdata, error) : 0;
 	if (r >= 0) {
-		r = collect_late_error(writer->output.fd);
+		r = collect_late_error(writer->destination.fd);
 		if (r < 0)
-			r = output_fail(&writer->output, r, error);
+			r = destination_fail(&writer->destination, r, error);
 	}
 	if (r < 0)
 		writer->reader->parser.totals.completeness = SINKD_GAPS;

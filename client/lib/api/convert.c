@@ -3,8 +3,8 @@
 #include <sys/sendfile.h>
 
 #include "fileio.h"
+#include "finalise.h"
 #include "perfdata.h"
-#include "seal.h"
 #include "writer.h"
 
 struct totals {
@@ -81,7 +81,7 @@ static int recover(int input_fd, int output_fd, unsigned flags, struct totals *t
 	if (r >= 0)
 		r = copy_whole_file(input_fd, output_fd);
 	if (r >= 0)
-		r = file_seal(output_fd, 0, &binaries, &totals->public);
+		r = file_finalise(output_fd, 0, &binaries, &totals->public);
 	if (r >= 0)
 		r = collect_late_error(output_fd);
 	if (r < 0)

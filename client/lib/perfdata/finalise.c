@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "seal.h"
+#include "finalise.h"
 
 #include <sys/stat.h>
 
@@ -44,48 +44,48 @@ int file_read_head(int fd, struct file_head *ret)
 		return negative_errno();
 
 	if (memcmp(header->magic, PERF_MAGIC, sizeof(header->magic)) != 0 ||
-	    memcmp(ret->ledger.magic, LEDGER_MAGIC, sizeof(ret->ledger.magic)) != 0 ||
+	    memcmp(ret->notes.magic, NOTES_MAGIC, sizeof(ret->notes.magic)) != 0 ||
 	    header->attrs.offset != sizeof(*ret) ||
 	    header->attrs.size > EVENTS_MAX * sizeof(struct file_attr) ||
 	    header->data.offset < header->attrs.offset + header->attrs.size ||
-	    ret->ledger.records_offset < header->data.offset ||
-	    ret->ledger.records_offset > (uint64_t)status.st_size)
+	    ret->notes.records_offset < header->data.offset ||
+	    ret->notes.records_offset > (uint64_t)status.st_size)
 		return -EBADMSG;
 	return 0;
 }
 
-void ledger_set_totals(struct ledger *ledger, const struct sinkd_totals *totals)
+void notes_set_totals(struct recovery_notes *notes, const struct sinkd_totals *totals)
 {
-	ledger->windows = totals->windows;
-	memcpy(ledger->gaps_by_cause, totals->gaps_by_cause, sizeof(ledger->gaps_by_cause));
-	ledger->lost_bytes = totals->lost_bytes;
-	ledger->lost_nsec = totals->lost_nsec;
-	ledger->anonymous_mappings = totals->anonymous_mappings;
-	ledger->completeness = (uint8_t)totals->completeness;
-	ledger->pid_namespace = totals->pid_namespace;
-	ledger->ended = totals->ended;
-	ledger->reason = (uint8_t)totals->reason;
+	notes->windows = totals->windows;
+	memcpy(notes->gaps_by_cause, totals->gaps_by_cause, sizeof(notes->gaps_by_cause));
+	notes->lost_bytes = totals->lost_bytes;
+	notes->lost_nsec = totals->lost_nsec;
+	notes->anonymous_mappings = totals->anonymous_mappings;
+	notes->completeness = (uint8_t)totals->completeness;
+	notes->pid_namespace = totals->pid_namespace;
+	notes->ended = totals->ended;
+	notes->reason = (uint8_t)totals->reason;
 }
 
-static void get_totals(const struct ledger *ledger, const struct scan *scan, struct sinkd_totals *ret)
+static void get_totals(const struct recovery_notes *notes, const struct scan *scan, struct sinkd_totals *ret)
 {
 	*ret = (struct sinkd_totals){
 		.bytes = scan->bytes,
 		.chunks = scan->chunks,
-		.windows = ledger->windows,
-		.lost_bytes = ledger->lost_bytes,
-		.lost_nsec = ledger->lost_nsec,
-		.completeness = (enum sinkd_completeness)MIN(ledger->completeness, SINKD_GAPS),
-		.anonymous_mappings = ledger->anonymous_mappings,
-		.pid_namespace = ledger->pid_namespace != 0,
-		.ended = ledger->ended != 0,
-		.reason = ledger->ended ? (enum sinkd_reason)ledger->reason : SINKD_REASON_NONE,
+		.windows = notes->windows,
+		.lost_bytes = notes->lost_bytes,
+		.lost_nsec = notes->lost_nsec,
+		.completeness = (enum sinkd_completeness)MIN(notes->completeness, SINKD_GAPS),
+		.anonymous_mappings = notes->anonymous_mappings,
+		.pid_namespace = notes->pid_namespace != 0,
+		.ended = notes->ended != 0,
+		.reason = notes->ended ? (enum sinkd_reason)notes->reason : SINKD_REASON_NONE,
 		.message = "",
 		.warning = "",
 	};
 	for (size_t cause = 0; cause < SINKD_GAP_CAUSE_SLOTS; cause++) {
-		ret->gaps_by_cause[cause] = ledger->gaps_by_cause[cause];
-		ret->gaps += ledger->gaps_by_cause[cause];
+		ret->gaps_by_cause[cause] = notes->gaps_by_cause[cause];
+		ret->gaps += notes->gaps_by_cause[cause];
 	}
 }
 
@@ -119,7 +119,7 @@ static int peek_record(struct scan *scan, uint64_t offset, const struct perf_eve
 	return peek(scan, offset, (*ret)->size, ret);
 }
 
-/* Steps over an AUXTRACE: a chunk of this many bytes with its tail or, for 0, the holder of a cover. */
+/* Steps over an AUXTRACE: a chunk of this many bytes with its tail or, for 0, the carrier of a cover. */
 static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size, uint64_t tail)
 {
 	const struct perf_event_header *record;
@@ -168,7 +168,7 @@ static int scan_next(struct scan *scan, struct binaries *binaries)
 	return r < 0 ? r : 1;
 }
 
-static int scan_records(struct scan *scan, const struct ledger *ledger, struct binaries *binaries)
+static int scan_records(struct scan *scan, const struct recovery_notes *notes, struct binaries *binaries)
 {
 	struct stat status;
 	int r;
@@ -178,9 +178,8 @@ static int scan_records(struct scan *scan, const struct ledger *ledger, struct b
 	if (!buffer_extend(&scan->window, WINDOW_SIZE))
 		return -ENOMEM;
 
-	scan->limit =
-		MIN((uint64_t)status.st_size, ledger->records_end > 0 ? ledger->records_end : UINT64_MAX);
-	scan->end = ledger->records_offset;
+	scan->limit = MIN((uint64_t)status.st_size, notes->records_end > 0 ? notes->records_end : UINT64_MAX);
+	scan->end = notes->records_offset;
 	while ((r = scan_next(scan, binaries)) > 0)
 		continue;
 	return r;
@@ -189,34 +188,34 @@ static int scan_records(struct scan *scan, const struct ledger *ledger, struct b
 /* Notes where the records end before anything follows them, so that a later scan stops there too. */
 static int end_records(const struct scan *scan, uint64_t written, struct file_head *head)
 {
-	struct ledger *ledger = &head->ledger;
+	struct recovery_notes *notes = &head->notes;
 
 	if (ftruncate(scan->fd, (off_t)scan->end) < 0)
 		return negative_errno();
 
-	if (!ledger->ended || scan->end < MAX(written, ledger->records_end)) {
-		ledger->ended = false;
-		ledger->completeness = SINKD_GAPS;
+	if (!notes->ended || scan->end < MAX(written, notes->records_end)) {
+		notes->ended = false;
+		notes->completeness = SINKD_GAPS;
 	}
-	ledger->records_end = scan->end;
+	notes->records_end = scan->end;
 	head->header.data.size = 0;
 	memset(head->header.features, 0, sizeof(head->header.features));
 	return pwrite_full(scan->fd, head, sizeof(*head), 0);
 }
 
-static int write_trailer(struct scan *scan, const struct ledger *ledger)
+static int write_trailer(struct scan *scan, const struct recovery_notes *notes)
 {
 	_cleanup_buffer_ struct buffer trailer = {0};
 	struct record_aux loss = loss_record(0, 0);
 
 	epilogues_put(&scan->epilogues, scan->end, &trailer, &scan->uncovered);
-	if (!ledger->ended)
+	if (!notes->ended)
 		buffer_append(&trailer, &loss, sizeof(loss));
 	if (trailer.error < 0 || scan->covers.error < 0 || scan->uncovered.error < 0)
 		return -ENOMEM;
 
 	scan->end += trailer.size;
-	return pwrite_full(scan->fd, trailer.data, trailer.size, ledger->records_end);
+	return pwrite_full(scan->fd, trailer.data, trailer.size, notes->records_end);
 }
 
 static int stretch_covers(const struct scan *scan)
@@ -258,7 +257,7 @@ struct contents {
 
 static void put_events(const struct contents *contents, struct buffer *buffer)
 {
-	const struct ledger *ledger = &contents->head->ledger;
+	const struct recovery_notes *notes = &contents->head->notes;
 	size_t count = contents->head->header.attrs.size / sizeof(struct file_attr);
 
 	put_u32(buffer, count);
@@ -266,7 +265,7 @@ static void put_events(const struct contents *contents, struct buffer *buffer)
 	for (size_t i = 0; i < count; i++) {
 		buffer_append(buffer, contents->attrs[i].attr, FILE_ATTR_SIZE);
 		put_u32(buffer, 1);
-		put_string(buffer, ledger->event_names[i], sizeof(ledger->event_names[i]));
+		put_string(buffer, notes->event_names[i], sizeof(notes->event_names[i]));
 		buffer_append(buffer, &(uint64_t){EVENT_ID(i)}, sizeof(uint64_t));
 	}
 }
@@ -283,21 +282,21 @@ static void put_index(const struct scan *scan, struct buffer *buffer)
 
 static void put_feature(const struct contents *contents, enum feature feature, struct buffer *buffer)
 {
-	const struct ledger *ledger = &contents->head->ledger;
+	const struct recovery_notes *notes = &contents->head->notes;
 
 	switch (feature) {
 	case FEATURE_BUILD_ID:
 		binaries_put_table(contents->binaries, buffer);
 		break;
 	case FEATURE_OSRELEASE:
-		put_string(buffer, ledger->release, sizeof(ledger->release));
+		put_string(buffer, notes->release, sizeof(notes->release));
 		break;
 	case FEATURE_ARCH:
 		put_string(buffer, "aarch64", sizeof("aarch64"));
 		break;
 	case FEATURE_NRCPUS:
-		put_u32(buffer, ledger->cpus_possible);
-		put_u32(buffer, ledger->cpus_online);
+		put_u32(buffer, notes->cpus_possible);
+		put_u32(buffer, notes->cpus_online);
 		break;
 	case FEATURE_EVENT_DESC:
 		put_events(contents, buffer);
@@ -336,18 +335,18 @@ static int write_features(struct file_head *head, const struct scan *scan, const
 	return r < 0 ? r : pwrite_full(scan->fd, bodies.data, bodies.size, scan->end + table_size);
 }
 
-int file_seal(int fd, uint64_t written, struct binaries *binaries, struct sinkd_totals *ret)
+int file_finalise(int fd, uint64_t written, struct binaries *binaries, struct sinkd_totals *ret)
 {
 	_cleanup_(scan_done) struct scan scan = {.fd = fd};
 	struct file_head head;
 
 	int r = file_read_head(fd, &head);
 	if (r >= 0)
-		r = scan_records(&scan, &head.ledger, binaries);
+		r = scan_records(&scan, &head.notes, binaries);
 	if (r >= 0)
 		r = end_records(&scan, written, &head);
 	if (r >= 0)
-		r = write_trailer(&scan, &head.ledger);
+		r = write_trailer(&scan, &head.notes);
 	if (r >= 0)
 		r = stretch_covers(&scan);
 	if (r >= 0)
@@ -356,8 +355,8 @@ int file_seal(int fd, uint64_t written, struct binaries *binaries, struct sinkd_
 		return r;
 
 	if (ret)
-		get_totals(&head.ledger, &scan, ret);
+		get_totals(&head.notes, &scan, ret);
 	head.header.data.size = scan.end - head.header.data.offset;
 	r = pwrite_full(fd, &head, sizeof(head), 0);
-	return r < 0 ? r : head.ledger.records_end < written;
+	return r < 0 ? r : head.notes.records_end < written;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binaries.h"
-#include "output.h"
+#include "destination.h"
 
 #define WARNING_SIZE 2048
 
@@ -12,8 +12,8 @@ struct perfdata;
 int perfdata_check_output(int fd, struct sinkd_error *error);
 
 /* Empties the output. The reader and the output must outlive the result. */
-int perfdata_new(struct sinkd_reader *reader, struct output *output, unsigned flags, struct perfdata **ret,
-		 struct sinkd_error *error);
+int perfdata_new(struct sinkd_reader *reader, struct destination *destination, unsigned flags,
+		 struct perfdata **ret, struct sinkd_error *error);
 void perfdata_free(struct perfdata *file);
 
 /* Writes as much of the open frame as is in memory, loading more if it must. The rest is for the output. */

@@ -6,8 +6,8 @@
 #include "epilogue.h"
 #include "events.h"
 #include "fileio.h"
+#include "finalise.h"
 #include "host.h"
-#include "seal.h"
 #include "sideband.h"
 #include "tracers.h"
 
@@ -21,7 +21,7 @@
 
 struct perfdata {
 	struct sinkd_reader *reader;
-	struct output *output;
+	struct destination *destination;
 	struct file_head head;
 	struct events events;
 	struct tracers tracers;
@@ -52,23 +52,23 @@ int perfdata_check_output(int fd, struct sinkd_error *error)
 	return 0;
 }
 
-int perfdata_new(struct sinkd_reader *reader, struct output *output, unsigned flags, struct perfdata **ret,
-		 struct sinkd_error *error)
+int perfdata_new(struct sinkd_reader *reader, struct destination *destination, unsigned flags,
+		 struct perfdata **ret, struct sinkd_error *error)
 {
-	int r = perfdata_check_output(output->fd, error);
+	int r = perfdata_check_output(destination->fd, error);
 	if (r < 0)
 		return r;
 
 	/* ext4 flushes at close a file that has been truncated, so leave an empty one alone. */
-	if (lseek(output->fd, 0, SEEK_END) > 0 && ftruncate(output->fd, 0) < 0)
-		return output_fail(output, negative_errno(), error);
+	if (lseek(destination->fd, 0, SEEK_END) > 0 && ftruncate(destination->fd, 0) < 0)
+		return destination_fail(destination, negative_errno(), error);
 
 	struct perfdata *file = calloc(1, sizeof(*file));
 	if (!file)
 		return report_oom(error);
 
 	file->reader = reader;
-	file->output = output;
+	file->destination = destination;
 	file->binaries = binaries_make(flags);
 	file->binaries.live = reader->live;
 	file->binaries.host = &reader->parser.host;
@@ -98,7 +98,7 @@ static int write_head(struct perfdata *file, struct sinkd_error *error)
 
 	buffer_append(&preamble, file->time_conv.data, file->time_conv.size);
 	tracers_put_info(&file->tracers, file->pmu_type, file->time_conv.size > 0, &preamble);
-	head->header.data.offset = head->ledger.records_offset - preamble.size;
+	head->header.data.offset = head->notes.records_offset - preamble.size;
 
 	buffer_append(&bytes, head, sizeof(*head));
 	events_put(&file->events, &bytes);
@@ -107,8 +107,8 @@ static int write_head(struct perfdata *file, struct sinkd_error *error)
 	if (preamble.error < 0 || bytes.error < 0)
 		return report_oom(error);
 
-	int r = pwrite_full(file->output->fd, bytes.data, bytes.size, 0);
-	return r < 0 ? output_fail(file->output, r, error) : 0;
+	int r = pwrite_full(file->destination->fd, bytes.data, bytes.size, 0);
+	return r < 0 ? destination_fail(file->destination, r, error) : 0;
 }
 
 static void put_loss(struct perfdata *file, uint32_t cpu)
@@ -128,7 +128,7 @@ static int flush(struct perfdata *file, struct frame_cursor trace, uint64_t rest
 
 	file->pending.size = 0;
 	file->offset += records.size + trace.size + rest;
-	return output_write(file->output, records, trace, error);
+	return destination_write(file->destination, records, trace, error);
 }
 
 /* Fixes the layout, once the events are known. */
@@ -143,17 +143,17 @@ static int start_file(struct perfdata *file, struct sinkd_error *error)
 		.attrs = {sizeof(*head), attrs_size},
 	};
 	memcpy(head->header.magic, PERF_MAGIC, sizeof(head->header.magic));
-	memcpy(head->ledger.magic, LEDGER_MAGIC, sizeof(head->ledger.magic));
-	head->ledger.records_offset = sizeof(*head) + attrs_size + file->events.count * sizeof(uint64_t) +
-				      TIME_CONV_SIZE + tracers_info_room(&file->tracers);
+	memcpy(head->notes.magic, NOTES_MAGIC, sizeof(head->notes.magic));
+	head->notes.records_offset = sizeof(*head) + attrs_size + file->events.count * sizeof(uint64_t) +
+				     TIME_CONV_SIZE + tracers_info_room(&file->tracers);
 
 	int r = write_head(file, error);
 	if (r < 0)
 		return r;
 
-	file->offset = head->ledger.records_offset;
-	if (lseek(file->output->fd, (off_t)file->offset, SEEK_SET) < 0)
-		return output_fail(file->output, negative_errno(), error);
+	file->offset = head->notes.records_offset;
+	if (lseek(file->destination->fd, (off_t)file->offset, SEEK_SET) < 0)
+		return destination_fail(file->destination, negative_errno(), error);
 	for (; file->early_gaps > 0; file->early_gaps--)
 		put_loss(file, 0);
 	return 0;
@@ -169,17 +169,17 @@ static int write_records(struct perfdata *file, const struct sinkd_frame *frame,
 static int start_with_segment(struct perfdata *file, const struct segment *first, struct sinkd_error *error)
 {
 	const struct sinkd_segment *segment = &first->public;
-	struct ledger *ledger = &file->head.ledger;
+	struct recovery_notes *notes = &file->head.notes;
 
 	file->pmu_type = segment->pmu_type;
 	if (first->time_conv)
 		buffer_append(&file->time_conv, first->time_conv, first->time_conv->size);
 
-	ledger->cpus_possible = MIN(segment->cpus_possible, CPUS_MAX);
-	ledger->cpus_online = MIN(segment->cpus_online, CPUS_MAX);
-	memcpy(ledger->release, segment->release, strlen(segment->release));
+	notes->cpus_possible = MIN(segment->cpus_possible, CPUS_MAX);
+	notes->cpus_online = MIN(segment->cpus_online, CPUS_MAX);
+	memcpy(notes->release, segment->release, strlen(segment->release));
 	for (size_t i = 0; i < segment->n_events; i++)
-		memcpy(ledger->event_names[i], segment->events[i]->name, strlen(segment->events[i]->name));
+		memcpy(notes->event_names[i], segment->events[i]->name, strlen(segment->events[i]->name));
 
 	if (segment_sees_kernel(segment))
 		sideband_put_kernel(&file->sideband, &file->reader->parser.host.kernel);
@@ -206,11 +206,11 @@ static struct record_auxtrace trace_header(const struct sinkd_frame *frame, uint
 static void put_cover(struct perfdata *file, const struct sinkd_frame *frame)
 {
 	uint64_t place = file->offset + file->pending.size + sizeof(struct record_auxtrace);
-	struct record_auxtrace holder = trace_header(frame, place, sizeof(holder));
+	struct record_auxtrace carrier = trace_header(frame, place, sizeof(carrier));
 	struct record_auxtrace cover = trace_header(frame, place + sizeof(cover), 0);
 
-	cover.reference = holder.reference; /* where `perf report -D` shows it */
-	buffer_append(&file->pending, &holder, sizeof(holder));
+	cover.reference = carrier.reference; /* where `perf report -D` shows it */
+	buffer_append(&file->pending, &carrier, sizeof(carrier));
 	buffer_append(&file->pending, &cover, sizeof(cover));
 	cpuset_add(&file->covered, frame->chunk->cpu);
 }
@@ -281,8 +281,8 @@ static int write_tail(struct perfdata *file, const struct sinkd_chunk *chunk, st
 
 	file->tail_due = false;
 	file->offset -= padding;
-	if (padding > 0 && lseek(file->output->fd, (off_t)file->offset, SEEK_SET) < 0)
-		return output_fail(file->output, negative_errno(), error);
+	if (padding > 0 && lseek(file->destination->fd, (off_t)file->offset, SEEK_SET) < 0)
+		return destination_fail(file->destination, negative_errno(), error);
 
 	tail_put(chunk, &file->pending);
 	return flush(file, (struct frame_cursor){0}, 0, error);
@@ -326,22 +326,22 @@ int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
 		return r;
 	file->written = file->offset;
 
-	struct ledger before = file->head.ledger;
-	ledger_set_totals(&file->head.ledger, &file->reader->parser.totals);
-	if (file->offset == 0 || memcmp(&before, &file->head.ledger, sizeof(before)) == 0)
+	struct recovery_notes before = file->head.notes;
+	notes_set_totals(&file->head.notes, &file->reader->parser.totals);
+	if (file->offset == 0 || memcmp(&before, &file->head.notes, sizeof(before)) == 0)
 		return 0;
 
-	r = pwrite_full(file->output->fd, &file->head, sizeof(file->head), 0);
-	return r < 0 ? output_fail(file->output, r, error) : 0;
+	r = pwrite_full(file->destination->fd, &file->head, sizeof(file->head), 0);
+	return r < 0 ? destination_fail(file->destination, r, error) : 0;
 }
 
 /* For a lease that ended in the queue, say. */
 static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
 {
 	events_set_placeholder(&file->events);
-	file->head.ledger.cpus_possible = 1;
-	file->head.ledger.cpus_online = 1;
-	strcpy(file->head.ledger.event_names[0], "dummy");
+	file->head.notes.cpus_possible = 1;
+	file->head.notes.cpus_online = 1;
+	strcpy(file->head.notes.event_names[0], "dummy");
 	sideband_end_round(&file->sideband);
 
 	int r = start_file(file, error);
@@ -357,7 +357,7 @@ int perfdata_finish(struct perfdata *file, struct sinkd_error *error)
 	if (r < 0)
 		return r;
 
-	r = file_seal(file->output->fd, file->written, &file->binaries, &kept);
+	r = file_finalise(file->destination->fd, file->written, &file->binaries, &kept);
 	if (r < 0)
 		return report(
 			error, SINKD_ERROR_IO, r,

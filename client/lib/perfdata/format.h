@@ -2,23 +2,24 @@
 /*
  * perf.data as libsinkd lays it out:
  *
- *   struct file_head    perf's header, and a ledger that perf skips
+ *   struct file_head    perf's header, and a notes that perf skips
  *   attrs and their ids
  *   spare room          so that the preamble can grow backwards
  *   preamble            TIME_CONV and AUXTRACE_INFO: perf's data section starts here
  *   records             only ever appended
- *   trailer             records that sealing adds: epilogues, and a loss if the file was cut short
- *   features            made from the head and the records, when the file is sealed
+ *   trailer             records that finalising adds: epilogues, and a loss if the file was cut short
+ *   features            made from the head and the records, when the file is finalised
  *
  * The head and the preamble are brought up to date before any record that depends on them. So a file that
- * was cut short anywhere holds all that sealing needs, and sealing it later is the same as finishing it.
+ * was cut short anywhere holds all that finalising needs, and finalising it later is the same as finishing
+ * it.
  */
 #pragma once
 
 #include "parse.h"
 
 #define PERF_MAGIC "PERFILE2"
-#define LEDGER_MAGIC "SINKDPF1"
+#define NOTES_MAGIC "SINKDPF1"
 
 /* perf 6.1 refuses a larger attr. No decoder needs the fields beyond. */
 #define FILE_ATTR_SIZE 128U
@@ -53,7 +54,7 @@ struct file_header {
 	uint64_t size;
 	uint64_t attr_size;
 	struct file_section attrs;
-	struct file_section data; /* its size is 0 until the file is sealed */
+	struct file_section data; /* its size is 0 until the file is finalised */
 	struct file_section event_types;
 	uint64_t features[4];
 };
@@ -64,10 +65,10 @@ struct file_attr {
 };
 
 /* What the records cannot tell. Later releases must go on reading this layout. */
-struct ledger {
+struct recovery_notes {
 	char magic[8];
 	uint64_t records_offset;
-	uint64_t records_end; /* where the trailer starts; 0 until sealing begins */
+	uint64_t records_end; /* where the trailer starts; 0 until finalising begins */
 	uint32_t cpus_possible;
 	uint32_t cpus_online;
 	char release[64];
@@ -87,7 +88,7 @@ struct ledger {
 
 struct file_head {
 	struct file_header header;
-	struct ledger ledger;
+	struct recovery_notes notes;
 };
 
 /* The size counts the chunk's tail, whose own size is in sample.reserved. */
