@@ -2,7 +2,7 @@
 # Cross-builds this checkout for the board.
 
 CHECKOUT=$(realpath "$BOARD/../..")
-SYSROOT_PACKAGES=(libc6-dev libsystemd-dev libevent-dev libjansson-dev libelf-dev libopencsd-dev)
+SYSROOT_PACKAGES=(libc6-dev libsystemd-dev libevent-dev libjansson-dev libdw-dev libelf-dev libopencsd-dev)
 
 make_sysroot() { # SUITE PACKAGE...
 	local deb link list
