@@ -9,7 +9,7 @@ add_library(sinkd-objects OBJECT
   perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/sideband.c
   perfdata/tracers.c
   stream/destination.c stream/maps.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
-  symbols/binaries.c symbols/build-id.c symbols/cache.c symbols/host.c)
+  symbols/binaries.c symbols/build-id.c symbols/cache.c symbols/host.c symbols/kcore.c)
 target_include_directories(sinkd-objects PRIVATE base bus perfdata stream symbols)
 target_link_libraries(sinkd-objects PUBLIC common PkgConfig::systemd PkgConfig::elf)
 sinkd_strict(sinkd-objects)

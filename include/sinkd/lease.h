@@ -88,6 +88,9 @@ SINKD_PUBLIC int sinkd_lease_snapshot(struct sinkd_lease *lease, struct sinkd_re
 
 SINKD_PUBLIC int sinkd_lease_get_details(struct sinkd_lease *lease, struct sinkd_details **ret,
 					 struct sinkd_error *error);
+/* The same for a lease of which only the id is at hand, as from sinkd_get_status. Since 1.1. */
+SINKD_PUBLIC int sinkd_get_details(struct sinkd_client *client, uint64_t lease_id, struct sinkd_details **ret,
+				   struct sinkd_error *error);
 SINKD_PUBLIC void sinkd_details_free(struct sinkd_details *details);
 
 /* The twins that never block: see <sinkd/client.h>. */
@@ -106,6 +109,7 @@ SINKD_PUBLIC struct sinkd_call *sinkd_lease_open_stream_async(struct sinkd_lease
 							      enum sinkd_from from);
 SINKD_PUBLIC struct sinkd_call *sinkd_lease_snapshot_async(struct sinkd_lease *lease);
 SINKD_PUBLIC struct sinkd_call *sinkd_lease_get_details_async(struct sinkd_lease *lease);
+SINKD_PUBLIC struct sinkd_call *sinkd_get_details_async(struct sinkd_client *client, uint64_t lease_id);
 
 SINKD_PUBLIC int sinkd_call_finish_lease(struct sinkd_call *call, struct sinkd_lease **ret,
 					 struct sinkd_error *error);

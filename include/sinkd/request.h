@@ -39,6 +39,8 @@ SINKD_PUBLIC void sinkd_request_set_cpu_wide(struct sinkd_request *request);
 SINKD_PUBLIC void sinkd_request_set_launch(struct sinkd_request *request, const struct sinkd_launch *launch);
 
 SINKD_PUBLIC void sinkd_request_set_inherit(struct sinkd_request *request, bool inherit);
+/* Keeps the lease after the target has exited, until the last of its traced children has. Since 1.1. */
+SINKD_PUBLIC void sinkd_request_set_wait_children(struct sinkd_request *request, bool wait_children);
 SINKD_PUBLIC void sinkd_request_set_on_exec(struct sinkd_request *request, bool on_exec);
 SINKD_PUBLIC void sinkd_request_set_start(struct sinkd_request *request, bool start);
 /* A list such as "0-3,6". */

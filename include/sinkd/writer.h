@@ -59,6 +59,15 @@ SINKD_PUBLIC int sinkd_lease_save(struct sinkd_lease *lease, int fd, unsigned fl
 /* Only for what those two returned. */
 SINKD_PUBLIC void sinkd_totals_free(struct sinkd_totals *totals);
 
+/*
+ * Copies the running kernel's code and symbols to a new folder "kcore_dir" in a directory, as
+ * `perf record --kcore` does. Write the perf.data there under the name "data", and give perf the directory:
+ * it can then decode kernel trace on any machine. A failure leaves nothing behind. Since 1.1.
+ */
+SINKD_PUBLIC int sinkd_kcore_save(int directory_fd, struct sinkd_error *error);
+/* Whether the caller may read the kernel's code. Both fail with SINKD_ERROR_DENIED if not. Since 1.1. */
+SINKD_PUBLIC int sinkd_kcore_check(struct sinkd_error *error);
+
 #ifdef __cplusplus
 }
 #endif

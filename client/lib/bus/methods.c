@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The methods of io.sinkd1.Lease. */
+#include <inttypes.h>
+
 #include "enums.h"
 #include "lease.h"
 #include "names.h"
@@ -243,4 +245,23 @@ struct sinkd_call *sinkd_lease_get_details_async(struct sinkd_lease *lease)
 int sinkd_lease_get_details(struct sinkd_lease *lease, struct sinkd_details **ret, struct sinkd_error *error)
 {
 	return sinkd_call_finish_details(sinkd_lease_get_details_async(lease), ret, error);
+}
+
+struct sinkd_call *sinkd_get_details_async(struct sinkd_client *client, uint64_t lease_id)
+{
+	_cleanup_message_ sd_bus_message *message = NULL;
+	char path[64];
+	struct sinkd_call *call = call_new(client, YIELD_DETAILS);
+	if (!call)
+		return NULL;
+
+	(void)snprintf(path, sizeof(path), BUS_LEASES "/%" PRIu64, lease_id);
+	int r = client_new_message(client, BUS_NAME, path, BUS_LEASE, "GetDetails", &message);
+	return call_started(call, r < 0 ? r : call_send(call, message, on_details));
+}
+
+int sinkd_get_details(struct sinkd_client *client, uint64_t lease_id, struct sinkd_details **ret,
+		      struct sinkd_error *error)
+{
+	return sinkd_call_finish_details(sinkd_get_details_async(client, lease_id), ret, error);
 }

@@ -6,15 +6,25 @@ static const struct {
 	const char *key;
 	char type;
 } options[OPTIONS] = {
-	[OPTION_INHERIT] = {"inherit", 'b'},     [OPTION_ON_EXEC] = {"on-exec", 'b'},
-	[OPTION_START] = {"start", 'b'},         [OPTION_USER] = {"user", 'b'},
-	[OPTION_KERNEL] = {"kernel", 'b'},       [OPTION_DETACH] = {"detach", 'b'},
-	[OPTION_SHARE] = {"share", 'b'},         [OPTION_AUX_SIZE] = {"aux-size", 't'},
-	[OPTION_LOG_SIZE] = {"log-size", 't'},   [OPTION_FLIGHT_SIZE] = {"flight-size", 't'},
-	[OPTION_WAIT] = {"wait-usec", 't'},      [OPTION_DURATION] = {"duration-usec", 't'},
-	[OPTION_MAX_BYTES] = {"max-bytes", 't'}, [OPTION_SCOPE] = {"scope", 's'},
-	[OPTION_CPUS] = {"cpus", 's'},           [OPTION_DRAIN] = {"drain", 's'},
-	[OPTION_PRIORITY] = {"priority", 's'},   [OPTION_NAME] = {"name", 's'},
+	[OPTION_INHERIT] = {"inherit", 'b'},
+	[OPTION_ON_EXEC] = {"on-exec", 'b'},
+	[OPTION_START] = {"start", 'b'},
+	[OPTION_USER] = {"user", 'b'},
+	[OPTION_KERNEL] = {"kernel", 'b'},
+	[OPTION_DETACH] = {"detach", 'b'},
+	[OPTION_SHARE] = {"share", 'b'},
+	[OPTION_AUX_SIZE] = {"aux-size", 't'},
+	[OPTION_LOG_SIZE] = {"log-size", 't'},
+	[OPTION_FLIGHT_SIZE] = {"flight-size", 't'},
+	[OPTION_WAIT] = {"wait-usec", 't'},
+	[OPTION_DURATION] = {"duration-usec", 't'},
+	[OPTION_MAX_BYTES] = {"max-bytes", 't'},
+	[OPTION_SCOPE] = {"scope", 's'},
+	[OPTION_CPUS] = {"cpus", 's'},
+	[OPTION_DRAIN] = {"drain", 's'},
+	[OPTION_PRIORITY] = {"priority", 's'},
+	[OPTION_NAME] = {"name", 's'},
+	[OPTION_WAIT_CHILDREN] = {"wait-children", 'b'},
 };
 
 static const char *const filter_kinds[] = {
