@@ -22,7 +22,7 @@ int output_open(struct output *output, uint64_t offset)
 	if (control == MAP_FAILED)
 		return negative_errno();
 	*output = (struct output){.offset = offset, .reported = offset, .tidied = offset, .control = control};
-	return holes_init(&output->holes, CAPTURE_FD_LOG, control->tail);
+	return log_trim_init(&output->trim, CAPTURE_FD_LOG, control->tail);
 }
 
 void output_close(struct output *output)
@@ -41,9 +41,9 @@ static void write_bytes(struct output *output, const uint8_t *bytes, size_t size
 
 static void tidy(struct output *output)
 {
-	uint64_t most = output->holes.end + output->holes.unit + HOLE_EXTRA + output->offset - output->tidied;
+	uint64_t most = output->trim.end + output->trim.unit + HOLE_EXTRA + output->offset - output->tidied;
 
-	holes_punch(&output->holes, CAPTURE_FD_LOG, MIN(most, (uint64_t)output->control->tail));
+	log_trim_until(&output->trim, CAPTURE_FD_LOG, MIN(most, (uint64_t)output->control->tail));
 	output->tidied = output->offset;
 }
 
@@ -121,7 +121,7 @@ uint64_t output_room(const struct output *output)
 
 uint64_t output_next_due(const struct output *output)
 {
-	if (output_room(output) == UINT64_MAX || output->offset < output->holes.end + 2 * output->holes.unit)
+	if (output_room(output) == UINT64_MAX || output->offset < output->trim.end + 2 * output->trim.unit)
 		return UINT64_MAX;
 	return now_nsec(CLOCK_MONOTONIC) + NSEC_PER_SEC;
 }

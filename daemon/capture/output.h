@@ -3,16 +3,16 @@
 #pragma once
 
 #include "buffer.h"
-#include "holes.h"
 #include "protocol.h"
 #include "race.h"
+#include "trim.h"
 
 struct output {
 	struct buffer frames; /* not yet in the log */
 	uint64_t offset;
 	uint64_t reported;
 	const struct capture_control *control;
-	struct holes holes;
+	struct log_trim trim;
 	uint64_t tidied; /* the offset at the last holes */
 	int error;       /* the first failure to write, after which nothing more is */
 };

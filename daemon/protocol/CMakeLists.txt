@@ -1,1 +1,1 @@
-sinkd_module(capture-protocol SOURCES holes.c USES spec task)
+sinkd_module(capture-protocol SOURCES trim.c USES spec task)

@@ -4,7 +4,7 @@
  *
  * The worker appends whole frames to the log, a memfd, and each report says how far it has written.
  * The broker shows readers nothing beyond that, and only once it has rechecked the target. While a
- * worker lives it is the log's only writer, of holes too. It writes every kind of frame but END.
+ * worker lives it is the only one to write or trim the log. It writes every kind of frame but END.
  */
 #pragma once
 
@@ -44,11 +44,12 @@ struct capture_control {
 
 #define CAPTURE_LOG_START (64 * KIB)
 
-/* Each gets one CAPTURE_DONE, in order. START and STOP alternate. */
+/* Each gets one CAPTURE_DONE, in order. A START or an ARM alternates with a STOP. */
 enum capture_command {
-	CAPTURE_START,  /* done once tracing is live, or armed for the exec */
-	CAPTURE_STOP,   /* done after the final drain */
-	CAPTURE_FLUSH,  /* done once all that ran so far is in the log; tracing goes on */
+	CAPTURE_START, /* done once tracing is live, even if the events were opened to wait for an exec */
+	CAPTURE_ARM,   /* as START if the worker has seen the target's exec; otherwise tracing waits for it */
+	CAPTURE_STOP,  /* done after the final drain */
+	CAPTURE_FLUSH, /* done once all that ran so far is in the log; tracing goes on */
 	CAPTURE_FINISH, /* as STOP, if started; then the worker unmaps, closes and exits with 0 */
 };
 
@@ -63,6 +64,7 @@ enum capture_report_kind {
 struct capture_report {
 	enum capture_report_kind kind;
 	uint64_t log_offset;
+	bool tasks_alive;       /* in the answer to FINISH: some traced task still had its events */
 	struct failure failure; /* sent only with CAPTURE_FAILED */
 };
 

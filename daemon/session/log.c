@@ -7,8 +7,8 @@
 #include "clock.h"
 #include "context.h"
 #include "fileio.h"
-#include "holes.h"
 #include "protocol.h"
+#include "trim.h"
 
 struct log {
 	int fd;
@@ -16,7 +16,7 @@ struct log {
 	struct log_mark tail;
 	struct log_mark head;
 	bool lent; /* to a worker */
-	struct holes holes;
+	struct log_trim trim;
 	uint64_t newest_chunk;
 	uint64_t gaps[GAP_CAUSES];
 	struct context context; /* as of the tail */
@@ -38,7 +38,7 @@ int log_new(size_t context_max, struct log **ret)
 	if (log->fd < 0 || ftruncate(log->fd, CAPTURE_LOG_START) < 0)
 		return negative_errno();
 
-	int r = holes_init(&log->holes, log->fd, 0);
+	int r = log_trim_init(&log->trim, log->fd, 0);
 	if (r < 0)
 		return r;
 
@@ -139,7 +139,7 @@ void log_lend(struct log *log)
 void log_take_back(struct log *log)
 {
 	log->lent = false;
-	holes_punch(&log->holes, log->fd, log->tail.offset);
+	log_trim_until(&log->trim, log->fd, log->tail.offset);
 
 	/* Should this fail, the bytes are still never read: the next writer overwrites them. */
 	_unused_ int r = ftruncate(log->fd, (off_t)log->head.offset);
@@ -179,7 +179,7 @@ void log_drop_oldest(struct log *log, const struct log_frame *oldest)
 	log->tail = oldest->end;
 	log->control->tail = log->tail.offset;
 	if (!log->lent)
-		holes_punch(&log->holes, log->fd, log->tail.offset);
+		log_trim_until(&log->trim, log->fd, log->tail.offset);
 }
 
 /* The context of a later offset: a copy of the tail's, with the frames in between absorbed. */

@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 
 # It runs ten thousand times in one test, so it is built without the sanitizers' slow start.
 set(common ${PROJECT_SOURCE_DIR}/common)
-add_executable(stand-in-worker stand-in.c ${PROJECT_SOURCE_DIR}/daemon/protocol/holes.c
+add_executable(stand-in-worker stand-in.c ${PROJECT_SOURCE_DIR}/daemon/protocol/trim.c
   ${common}/buffer.c ${common}/fileio.c ${common}/frame.c)
 target_include_directories(stand-in-worker PRIVATE $<TARGET_PROPERTY:capture-protocol,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(stand-in-worker PRIVATE -fno-sanitize=all)

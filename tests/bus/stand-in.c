@@ -10,8 +10,8 @@
 #include "cue.h"
 #include "fileio.h"
 #include "frame.h"
-#include "holes.h"
 #include "protocol.h"
+#include "trim.h"
 
 static struct capture_order order;
 static uint64_t offset, n_chunks;
@@ -37,11 +37,11 @@ static void report(enum capture_report_kind kind, uint64_t log_offset)
 static void append(struct buffer *frame)
 {
 	struct capture_control control;
-	struct holes holes;
+	struct log_trim trim;
 
 	require(pread_full(CAPTURE_FD_LOG, &control, sizeof(control), 0) == 0 &&
-		holes_init(&holes, CAPTURE_FD_LOG, 0) == 0);
-	holes_punch(&holes, CAPTURE_FD_LOG, control.tail);
+		log_trim_init(&trim, CAPTURE_FD_LOG, 0) == 0);
+	log_trim_until(&trim, CAPTURE_FD_LOG, control.tail);
 	require(frame->error == 0 && pwrite_full(CAPTURE_FD_LOG, frame->data, frame->size, offset) == 0);
 	offset += frame->size;
 	buffer_done(frame);
@@ -145,8 +145,8 @@ static struct cue receive_cue(void)
 
 static void perform(struct cue cue)
 {
-	static const struct capture_report busy = {
-		CAPTURE_FAILED, 0, {-EBUSY, "a perf outside sinkd is in the way"}};
+	static const struct capture_report busy = {.kind = CAPTURE_FAILED,
+						   .failure = {-EBUSY, "a perf outside sinkd is in the way"}};
 
 	while (cue.kind == CUE_PAUSE)
 		cue = receive_cue();
