@@ -2,9 +2,9 @@ include(CMakePackageConfigHelpers)
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 
 add_library(sinkd-objects OBJECT
-  api/convert.c api/launch.c api/writer.c
+  api/client.c api/convert.c api/launch.c api/writer.c
   base/arena.c base/enums.c base/error.c
-  bus/acquire.c bus/bus.c bus/call.c bus/client.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
+  bus/acquire.c bus/bus.c bus/call.c bus/connection.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
   bus/options.c bus/request.c bus/status.c
   perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/sideband.c
   perfdata/tracers.c

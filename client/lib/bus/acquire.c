@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The ways to come by a lease, and waiting for its grant. */
+/* Acquiring a lease, finding one, and waiting for its grant. */
 #include <inttypes.h>
 
 #include "clock.h"
@@ -38,7 +38,8 @@ static int on_acquired(struct sinkd_call *call, sd_bus_message *reply)
 	if (r < 0)
 		return r;
 
-	/* The daemon refuses a sharer's Discard, but cannot tell two handles on one connection apart. */
+	/* Only a connection's first handle may discard the lease. The daemon cannot tell the handles apart.
+	 */
 	enum lease_role role = lease_is_owned(call->client, path) ? ROLE_SHARER : ROLE_OWNER;
 	bus_copy_sender(reply, daemon);
 	if (!call->abandoned)
@@ -55,7 +56,8 @@ static int send_request(struct sinkd_call *call, const char *member, const struc
 
 	int r = request_get_error(request, &call->error);
 	if (r >= 0)
-		r = client_new_message(call->client, BUS_NAME, BUS_ROOT, BUS_MANAGER, member, &message);
+		r = connection_new_message(&call->client->connection, BUS_NAME, BUS_ROOT, BUS_MANAGER, member,
+					   &message);
 	if (r >= 0)
 		r = request_append(request, message);
 	return r < 0 ? r : call_send(call, message, step);
@@ -100,7 +102,7 @@ static bool is_sought(const struct sinkd_lease_info *lease, const char *sought)
 	return parse_u64(sought, &id) >= 0 && id == lease->id;
 }
 
-/* The live one, else the newest, among a user's leases or, for a NULL uid, everyone's. */
+/* Chooses the live lease, or else the newest. It looks at one user's, or at everyone's if uid is NULL. */
 static int choose(const struct object_list *list, const char *sought, const uid_t *uid,
 		  const struct object **ret)
 {
@@ -205,7 +207,7 @@ static int on_ended_details(struct sinkd_call *call, sd_bus_message *reply)
 	int r = details_take(call, reply);
 	if (r < 0)
 		return r;
-	if (call->details->chunks > 0) /* its whole life passed before anyone here looked */
+	if (call->details->chunks > 0) /* it was granted and ended before this client looked */
 		return call_complete(call);
 	return report_never_granted(call, call->details->error, call->details->message);
 }
@@ -243,7 +245,7 @@ int sinkd_lease_wait_ready(struct sinkd_lease *lease, uint64_t timeout_usec, str
 	struct sinkd_call *call = sinkd_lease_wait_ready_async(lease);
 
 	int r = call ? call_wait(call, add_saturating(now_usec(CLOCK_MONOTONIC), timeout_usec)) : 0;
-	if (r >= 0 || !call->poll) /* once it has left the queue, the answer is near */
+	if (r >= 0 || !call->poll) /* out of the queue, only one reply is awaited: wait for it */
 		return sinkd_call_finish(call, error);
 
 	sinkd_call_cancel(call);

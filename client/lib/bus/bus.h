@@ -36,7 +36,7 @@ int bus_report_death(struct sinkd_error *error);
 enum sinkd_error_kind bus_error_kind(const char *name);
 int bus_error_code(enum sinkd_error_kind kind);
 
-/* Anyone may send a signal straight to a connection, whatever its matches say. */
+/* Check this for every signal: anyone can send one straight to a connection, which bypasses its matches. */
 bool bus_sent_by(sd_bus_message *message, const char *sender);
 void bus_copy_sender(sd_bus_message *message, char ret[static BUS_NAME_MAX]);
 

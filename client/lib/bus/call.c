@@ -2,7 +2,6 @@
 #include "call.h"
 
 #include "clock.h"
-#include "lease.h"
 
 struct sinkd_call *call_new(struct sinkd_client *client, enum call_yield yield)
 {
@@ -23,10 +22,8 @@ static void call_free(struct sinkd_call *call)
 	TAILQ_REMOVE(&client->calls, call, link);
 	sd_bus_message_unref(call->unsent);
 	sd_bus_slot_unref(call->slot);
-	if (call->yield == YIELD_LEASE)
-		lease_abandon(call->lease);
-	else
-		lease_unref(call->lease);
+	if (call->lease)
+		call->drop_lease(call->lease);
 	sinkd_reader_free(call->reader);
 	sinkd_details_free(call->details);
 	sinkd_status_free(call->status);
@@ -48,7 +45,7 @@ int call_complete(struct sinkd_call *call)
 	return 0;
 }
 
-/* A step that has not put its failure into words gets sd-bus's. */
+/* Fails the call if the result is an error. Unless the step has reported a cause, sd-bus is blamed. */
 static void settle(struct sinkd_call *call, int result)
 {
 	if (result >= 0)
@@ -80,18 +77,18 @@ static int send_now(struct sinkd_call *call)
 {
 	_cleanup_message_ sd_bus_message *message = TAKE_PTR(call->unsent);
 
-	return sd_bus_call_async(call->client->bus, &call->slot, message, on_reply, call,
-				 client_timeout_usec(message));
+	return sd_bus_call_async(call->client->connection.bus, &call->slot, message, on_reply, call,
+				 connection_timeout_usec(message));
 }
 
 int call_send(struct sinkd_call *call, sd_bus_message *message, call_step_fn step)
 {
-	if (call->client->lost)
+	if (call->client->connection.lost)
 		return -ECONNRESET;
 
 	call->step = step;
 	call->unsent = sd_bus_message_ref(message);
-	return sd_bus_is_ready(call->client->bus) > 0 ? send_now(call) : 0;
+	return sd_bus_is_ready(call->client->connection.bus) > 0 ? send_now(call) : 0;
 }
 
 int call_get_properties(struct sinkd_call *call, const char *destination, const char *path,
@@ -99,7 +96,8 @@ int call_get_properties(struct sinkd_call *call, const char *destination, const 
 {
 	_cleanup_message_ sd_bus_message *message = NULL;
 
-	int r = client_new_message(call->client, destination, path, BUS_PROPERTIES, "GetAll", &message);
+	int r = connection_new_message(&call->client->connection, destination, path, BUS_PROPERTIES, "GetAll",
+				       &message);
 	if (r >= 0)
 		r = sd_bus_message_append(message, "s", interface);
 	return r < 0 ? r : call_send(call, message, step);
@@ -109,8 +107,8 @@ int call_get_objects(struct sinkd_call *call, call_step_fn step)
 {
 	_cleanup_message_ sd_bus_message *message = NULL;
 
-	int r = client_new_message(call->client, BUS_NAME, BUS_ROOT, BUS_OBJECT_MANAGER, "GetManagedObjects",
-				   &message);
+	int r = connection_new_message(&call->client->connection, BUS_NAME, BUS_ROOT, BUS_OBJECT_MANAGER,
+				       "GetManagedObjects", &message);
 	return r < 0 ? r : call_send(call, message, step);
 }
 
@@ -121,23 +119,25 @@ struct sinkd_call *call_started(struct sinkd_call *call, int result)
 	return call;
 }
 
-void calls_advance(struct sinkd_client *client)
+void client_process(struct sinkd_client *client)
 {
 	struct sinkd_call *call;
 
+	if (!connection_process(&client->connection))
+		return;
 	TAILQ_FOREACH(call, &client->calls, link) {
 		if (call->done)
 			continue;
-		if (client->lost)
+		if (client->connection.lost)
 			settle(call, -ECONNRESET);
-		else if (call->unsent && sd_bus_is_ready(client->bus) > 0)
+		else if (call->unsent && sd_bus_is_ready(client->connection.bus) > 0)
 			settle(call, send_now(call));
 		else if (call->poll)
 			settle(call, call->poll(call));
 	}
 }
 
-struct sinkd_call *calls_next_due(const struct sinkd_client *client)
+static struct sinkd_call *next_callback_due(const struct sinkd_client *client)
 {
 	struct sinkd_call *call;
 
@@ -147,9 +147,14 @@ struct sinkd_call *calls_next_due(const struct sinkd_client *client)
 	return NULL;
 }
 
-bool calls_deliver(struct sinkd_client *client)
+void client_rearm(struct sinkd_client *client)
 {
-	struct sinkd_call *call = calls_next_due(client);
+	connection_arm(&client->connection, next_callback_due(client) != NULL);
+}
+
+static bool deliver_call(struct sinkd_client *client)
+{
+	struct sinkd_call *call = next_callback_due(client);
 	if (!call)
 		return false;
 
@@ -158,14 +163,38 @@ bool calls_deliver(struct sinkd_client *client)
 	return true;
 }
 
-void calls_free_abandoned(struct sinkd_client *client)
+int sinkd_client_dispatch(struct sinkd_client *client, struct sinkd_error *error)
+{
+	_cleanup_(client_unrefp) struct sinkd_client *held = client_ref(client);
+
+	client_process(held);
+	for (unsigned i = 0; i < MESSAGES_PER_BATCH || held->connection.lost; i++)
+		if (!connection_deliver_notice(&held->connection) && !deliver_call(held))
+			break;
+	client_rearm(held);
+	return held->connection.lost ? bus_report_death(error) : 0;
+}
+
+struct sinkd_client *client_ref(struct sinkd_client *client)
+{
+	client->refs++;
+	return client;
+}
+
+void client_unref(struct sinkd_client *client)
 {
 	struct sinkd_call *next;
 
+	if (--client->refs > 0)
+		return;
+
+	/* Only abandoned calls are left, since every other holds a reference. */
 	for (struct sinkd_call *call = TAILQ_FIRST(&client->calls); call; call = next) {
 		next = TAILQ_NEXT(call, link);
 		call_free(call);
 	}
+	connection_close(&client->connection);
+	free(client);
 }
 
 int call_wait(struct sinkd_call *call, uint64_t deadline_usec)
@@ -178,7 +207,7 @@ int call_wait(struct sinkd_call *call, uint64_t deadline_usec)
 		if (now_usec(CLOCK_MONOTONIC) >= deadline_usec)
 			return -ETIMEDOUT;
 
-		int r = client_sleep(call->client, deadline_usec);
+		int r = connection_sleep(&call->client->connection, deadline_usec);
 		if (r == -EINTR)
 			return r;
 		settle(call, r);
@@ -231,7 +260,7 @@ int sinkd_call_finish(struct sinkd_call *call, struct sinkd_error *error)
 	int r = await_result(call, YIELD_NOTHING, error);
 
 	if (r >= 0 && call->yield == YIELD_LEASE)
-		sinkd_lease_free(TAKE_PTR(call->lease)); /* a detached one stays */
+		sinkd_lease_free(TAKE_PTR(call->lease)); /* unlike a cancel, this keeps a detached lease */
 	sinkd_call_cancel(call);
 	return r;
 }

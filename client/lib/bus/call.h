@@ -1,8 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* An operation in progress: a chain of steps, each of which handles a reply and may send the next call. */
+/*
+ * A client, and the calls in progress on it. A call is a chain of steps, each of which handles a reply and
+ * may send the next message.
+ */
 #pragma once
 
-#include "client.h"
+#include "connection.h"
+
+struct sinkd_client {
+	unsigned refs; /* the caller's, and one for each lease and call */
+	struct connection connection;
+	struct monitor *monitor;
+	LIST_HEAD(, sinkd_lease) leases;
+	TAILQ_HEAD(, sinkd_call) calls;
+};
+
+struct sinkd_client *client_ref(struct sinkd_client *client);
+void client_unref(struct sinkd_client *client);
+DEFINE_CLEANUP(struct sinkd_client *, client_unref)
+
+/* Handles the messages that have come, and moves every call on, without blocking. */
+void client_process(struct sinkd_client *client);
+/* Brings the client's fd up to date. Call it before returning to the caller, after any use of the bus. */
+void client_rearm(struct sinkd_client *client);
 
 /* Sends again, or completes the call, or returns a negative errno to fail it. */
 typedef int (*call_step_fn)(struct sinkd_call *call, sd_bus_message *reply);
@@ -22,7 +42,7 @@ struct sinkd_call {
 	void *userdata;
 
 	enum bus_callee callee;
-	sd_bus_message *unsent; /* until the bus is ready, as sending an fd would wait for that */
+	sd_bus_message *unsent; /* kept until the bus is ready, since sending an fd sooner would block */
 	sd_bus_slot *slot;
 	call_step_fn step;
 	call_step_fn step_if_abandoned;       /* set while a cancelled call would leave something behind */
@@ -33,6 +53,7 @@ struct sinkd_call {
 
 	enum call_yield yield;
 	struct sinkd_lease *lease; /* what it acts on, or yields */
+	void (*drop_lease)(struct sinkd_lease *lease);
 	struct sinkd_reader *reader;
 	struct sinkd_details *details;
 	struct sinkd_status *status;
@@ -55,9 +76,3 @@ struct sinkd_call *call_started(struct sinkd_call *call, int result);
 
 /* 0 once the call is done, -ETIMEDOUT or -EINTR. */
 int call_wait(struct sinkd_call *call, uint64_t deadline_usec);
-
-/* For the client. */
-void calls_advance(struct sinkd_client *client);
-struct sinkd_call *calls_next_due(const struct sinkd_client *client);
-bool calls_deliver(struct sinkd_client *client);
-void calls_free_abandoned(struct sinkd_client *client);

@@ -8,7 +8,7 @@ static void update(struct sinkd_lease *lease, struct object *changed)
 	lease->now = changed;
 	if (changed->lease.state == SINKD_STATE_READY || changed->lease.state == SINKD_STATE_RUNNING)
 		lease->was_granted = true;
-	client_notify(lease->client, &lease->watcher, SINKD_CHANGE_LEASE_CHANGED, changed);
+	connection_notify(&lease->client->connection, &lease->watcher, SINKD_CHANGE_LEASE_CHANGED, changed);
 }
 
 /* The daemon will say no more about the lease, so end it here if it has not. */
@@ -21,7 +21,7 @@ static void set_fate(struct sinkd_lease *lease, enum lease_fate fate)
 	if (lease->now->lease.state != SINKD_STATE_ENDED) {
 		struct object *ended = object_copy(lease->now);
 		if (!ended) {
-			client_abort(lease->client);
+			connection_abort(&lease->client->connection);
 			return;
 		}
 		ended->lease.state = SINKD_STATE_ENDED;
@@ -29,9 +29,9 @@ static void set_fate(struct sinkd_lease *lease, enum lease_fate fate)
 		ended->lease.position = 0;
 		update(lease, ended);
 	}
-	client_notify(lease->client, &lease->watcher,
-		      fate == FATE_REMOVED ? SINKD_CHANGE_LEASE_REMOVED : SINKD_CHANGE_DAEMON_GONE,
-		      lease->now);
+	connection_notify(&lease->client->connection, &lease->watcher,
+			  fate == FATE_REMOVED ? SINKD_CHANGE_LEASE_REMOVED : SINKD_CHANGE_DAEMON_GONE,
+			  lease->now);
 }
 
 static void on_owner_changed(struct watcher *watcher, const char *old_owner, _unused_ const char *new_owner)
@@ -50,7 +50,7 @@ static int on_changed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
 	if (!lease->now || lease->fate != FATE_PRESENT || !bus_sent_by(message, lease->daemon))
 		return 0;
 	if (object_read_change(message, lease->now, &changed) < 0)
-		client_abort(lease->client);
+		connection_abort(&lease->client->connection);
 	else if (changed)
 		update(lease, changed);
 	return 0;
@@ -79,7 +79,7 @@ static int on_match_added(sd_bus_message *reply, void *userdata, _unused_ sd_bus
 static int add_matches(struct sinkd_lease *lease)
 {
 	_cleanup_free_ char *removal = NULL;
-	sd_bus *bus = lease->client->bus;
+	sd_bus *bus = lease->client->connection.bus;
 
 	int r = sd_bus_match_signal_async(bus, &lease->change_match, BUS_NAME, lease->path, BUS_PROPERTIES,
 					  "PropertiesChanged", on_changed, on_match_added, lease);
@@ -94,56 +94,9 @@ static int add_matches(struct sinkd_lease *lease)
 	return sd_bus_add_match_async(bus, &lease->removal_match, removal, on_removed, on_match_added, lease);
 }
 
-int lease_follow(struct sinkd_call *call, const char *daemon, const char *path, enum lease_role role,
-		 call_step_fn step)
+static void lease_unref(struct sinkd_lease *lease)
 {
-	_cleanup_free_ char *own_path = strdup(path);
-	struct sinkd_lease *lease = own_path ? malloc(sizeof(*lease)) : NULL;
-	if (!lease)
-		return -ENOMEM;
-
-	*lease = (struct sinkd_lease){
-		.watcher.owner_changed = on_owner_changed,
-		.refs = 1,
-		.client = client_ref(call->client),
-		.path = TAKE_PTR(own_path),
-		.role = role,
-	};
-	(void)snprintf(lease->daemon, sizeof(lease->daemon), "%s", daemon);
-	LIST_INSERT_HEAD(&call->client->watchers, &lease->watcher, link);
-	LIST_INSERT_HEAD(&call->client->leases, lease, link);
-	call->lease = lease;
-	call->callee = CALLEE_LEASE;
-
-	/* The bus has the matches in place before it passes this call on, so no change is missed. */
-	int r = add_matches(lease);
-	return r < 0 ? r : call_get_properties(call, daemon, path, BUS_LEASE, step);
-}
-
-int lease_take_properties(struct sinkd_call *call, sd_bus_message *reply)
-{
-	struct sinkd_lease *lease = call->lease;
-	struct object *object;
-
-	int r = error_forward(&call->error, &lease->match_error);
-	if (r >= 0)
-		r = object_read(reply, OBJECT_LEASE, lease->path, &object);
-	if (r < 0)
-		return r;
-
-	update(lease, object);
-	return 0;
-}
-
-struct sinkd_lease *lease_ref(struct sinkd_lease *lease)
-{
-	lease->refs++;
-	return lease;
-}
-
-void lease_unref(struct sinkd_lease *lease)
-{
-	if (!lease || --lease->refs > 0)
+	if (--lease->refs > 0)
 		return;
 
 	LIST_REMOVE(&lease->watcher, link);
@@ -172,15 +125,58 @@ bool lease_is_owned(const struct sinkd_client *client, const char *path)
 void lease_send_discard(struct sinkd_client *client, const char *daemon, const char *path)
 {
 	/* If this cannot be sent, the connection is gone, which ends an attached lease as well. */
-	(void)sd_bus_call_method_async(client->bus, NULL, daemon, path, BUS_LEASE, "Discard", NULL, NULL,
-				       NULL);
+	(void)sd_bus_call_method_async(client->connection.bus, NULL, daemon, path, BUS_LEASE, "Discard", NULL,
+				       NULL, NULL);
 }
 
-void lease_abandon(struct sinkd_lease *lease)
+/* Discards an owner's lease, even a detached one, and lets go of the handle. */
+static void lease_abandon(struct sinkd_lease *lease)
 {
-	if (lease && lease->role == ROLE_OWNER && lease->fate == FATE_PRESENT)
+	if (lease->role == ROLE_OWNER && lease->fate == FATE_PRESENT)
 		lease_send_discard(lease->client, lease->daemon, lease->path);
 	lease_unref(lease);
+}
+
+int lease_follow(struct sinkd_call *call, const char *daemon, const char *path, enum lease_role role,
+		 call_step_fn step)
+{
+	_cleanup_free_ char *own_path = strdup(path);
+	struct sinkd_lease *lease = own_path ? malloc(sizeof(*lease)) : NULL;
+	if (!lease)
+		return -ENOMEM;
+
+	*lease = (struct sinkd_lease){
+		.watcher.owner_changed = on_owner_changed,
+		.refs = 1,
+		.client = client_ref(call->client),
+		.path = TAKE_PTR(own_path),
+		.role = role,
+	};
+	(void)snprintf(lease->daemon, sizeof(lease->daemon), "%s", daemon);
+	LIST_INSERT_HEAD(&call->client->connection.watchers, &lease->watcher, link);
+	LIST_INSERT_HEAD(&call->client->leases, lease, link);
+	call->lease = lease;
+	call->drop_lease = lease_abandon; /* unless the caller takes it */
+	call->callee = CALLEE_LEASE;
+
+	/* The bus has the matches in place before it passes this call on, so no change is missed. */
+	int r = add_matches(lease);
+	return r < 0 ? r : call_get_properties(call, daemon, path, BUS_LEASE, step);
+}
+
+int lease_take_properties(struct sinkd_call *call, sd_bus_message *reply)
+{
+	struct sinkd_lease *lease = call->lease;
+	struct object *object;
+
+	int r = error_forward(&call->error, &lease->match_error);
+	if (r >= 0)
+		r = object_read(reply, OBJECT_LEASE, lease->path, &object);
+	if (r < 0)
+		return r;
+
+	update(lease, object);
+	return 0;
 }
 
 void sinkd_lease_free(struct sinkd_lease *lease)
@@ -215,7 +211,7 @@ void sinkd_lease_set_callback(struct sinkd_lease *lease, sinkd_change_fn callbac
 	lease->watcher.callback = callback;
 	lease->watcher.userdata = userdata;
 	if (!callback)
-		client_drop_notices(lease->client, &lease->watcher);
+		connection_drop_notices(&lease->client->connection, &lease->watcher);
 }
 
 struct sinkd_call *lease_call_new(struct sinkd_lease *lease, enum call_yield yield)
@@ -223,7 +219,9 @@ struct sinkd_call *lease_call_new(struct sinkd_lease *lease, enum call_yield yie
 	struct sinkd_call *call = call_new(lease->client, yield);
 
 	if (call) {
-		call->lease = lease_ref(lease);
+		lease->refs++;
+		call->lease = lease;
+		call->drop_lease = lease_unref;
 		call->callee = CALLEE_LEASE;
 	}
 	return call;
@@ -231,7 +229,8 @@ struct sinkd_call *lease_call_new(struct sinkd_lease *lease, enum call_yield yie
 
 int lease_new_message(struct sinkd_lease *lease, const char *member, sd_bus_message **ret)
 {
-	return client_new_message(lease->client, lease->daemon, lease->path, BUS_LEASE, member, ret);
+	return connection_new_message(&lease->client->connection, lease->daemon, lease->path, BUS_LEASE,
+				      member, ret);
 }
 
 int lease_send(struct sinkd_call *call, const char *member, call_step_fn step)

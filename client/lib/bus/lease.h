@@ -21,7 +21,8 @@ struct sinkd_lease {
 	unsigned refs; /* the caller's, and one for each call */
 	struct sinkd_client *client;
 	char *path;
-	char daemon[BUS_NAME_MAX]; /* its unique name, so that no call starts another */
+	char daemon[BUS_NAME_MAX]; /* its unique name: a call to the well-known one could start a new daemon
+				    */
 	enum lease_role role;
 	enum lease_fate fate;
 	bool was_granted;
@@ -32,18 +33,13 @@ struct sinkd_lease {
 	struct object *now;   /* NULL until its properties have come */
 	struct object *shown; /* what sinkd_lease_get_info last returned */
 
-	sd_bus_message *next_stop; /* made ahead, outside the traced window */
+	sd_bus_message *next_stop; /* made before Start, so that making it is not traced */
 };
 
 /* Makes the call's lease and starts to follow it. The step gets its properties, for lease_take_properties. */
 int lease_follow(struct sinkd_call *call, const char *daemon, const char *path, enum lease_role role,
 		 call_step_fn step);
 int lease_take_properties(struct sinkd_call *call, sd_bus_message *reply);
-
-struct sinkd_lease *lease_ref(struct sinkd_lease *lease);
-void lease_unref(struct sinkd_lease *lease);
-/* For a lease that the caller never got: an owner's is discarded, even if detached. */
-void lease_abandon(struct sinkd_lease *lease);
 
 bool lease_is_owned(const struct sinkd_client *client, const char *path);
 void lease_send_discard(struct sinkd_client *client, const char *daemon, const char *path);

@@ -56,13 +56,13 @@ static int call_directly(struct sinkd_lease *lease, const char *member, sd_bus_m
 		sd_bus_error_free(&failure);
 		r = message ? 0 : lease_new_message(lease, member, &message);
 		if (r >= 0)
-			r = sd_bus_call(lease->client->bus, message, client_timeout_usec(message), &failure,
-					NULL);
+			r = sd_bus_call(lease->client->connection.bus, message,
+					connection_timeout_usec(message), &failure, NULL);
 	} while (r == -EINTR);
 
 	if (r >= 0)
 		return 0;
-	if (!sd_bus_error_is_set(&failure) || sd_bus_is_open(lease->client->bus) <= 0)
+	if (!sd_bus_error_is_set(&failure) || sd_bus_is_open(lease->client->connection.bus) <= 0)
 		return bus_report_errno(error, r);
 	return bus_report_error(error, &failure, CALLEE_LEASE);
 }
@@ -71,7 +71,7 @@ int sinkd_lease_start(struct sinkd_lease *lease, struct sinkd_error *error)
 {
 	if (!lease->next_stop)
 		(void)lease_new_message(lease, "Stop", &lease->next_stop);
-	client_wake(lease->client);
+	connection_wake(&lease->client->connection);
 	return call_directly(lease, "Start", NULL, error);
 }
 
@@ -256,7 +256,8 @@ struct sinkd_call *sinkd_get_details_async(struct sinkd_client *client, uint64_t
 		return NULL;
 
 	(void)snprintf(path, sizeof(path), BUS_LEASES "/%" PRIu64, lease_id);
-	int r = client_new_message(client, BUS_NAME, path, BUS_LEASE, "GetDetails", &message);
+	int r = connection_new_message(&client->connection, BUS_NAME, path, BUS_LEASE, "GetDetails",
+				       &message);
 	return call_started(call, r < 0 ? r : call_send(call, message, on_details));
 }
 

@@ -21,7 +21,7 @@ void monitor_stop(struct sinkd_client *client)
 		return;
 
 	LIST_REMOVE(&monitor->watcher, link);
-	client_drop_notices(client, &monitor->watcher);
+	connection_drop_notices(&client->connection, &monitor->watcher);
 	sd_bus_slot_unref(monitor->match);
 	sd_bus_slot_unref(monitor->listing);
 	object_list_done(&monitor->objects);
@@ -31,8 +31,8 @@ void monitor_stop(struct sinkd_client *client)
 static void notify(struct monitor *monitor, struct object *object, enum sinkd_change_type for_sink,
 		   enum sinkd_change_type for_lease)
 {
-	client_notify(monitor->client, &monitor->watcher, object->kind == OBJECT_SINK ? for_sink : for_lease,
-		      object);
+	connection_notify(&monitor->client->connection, &monitor->watcher,
+			  object->kind == OBJECT_SINK ? for_sink : for_lease, object);
 }
 
 static int add(struct monitor *monitor, struct object *object)
@@ -108,7 +108,7 @@ static int on_signal(sd_bus_message *message, void *userdata, _unused_ sd_bus_er
 	else if (sd_bus_message_is_signal(message, BUS_OBJECT_MANAGER, "InterfacesRemoved") > 0)
 		r = handle_removed(monitor, message);
 	if (r < 0)
-		client_abort(monitor->client);
+		connection_abort(&monitor->client->connection);
 	return 0;
 }
 
@@ -118,7 +118,7 @@ static int on_relisted(sd_bus_message *reply, void *userdata, _unused_ sd_bus_er
 
 	/* An error means that this daemon has gone too, which is about to be reported. */
 	if (!sd_bus_message_get_error(reply) && add_all(monitor, reply) < 0)
-		client_abort(monitor->client);
+		connection_abort(&monitor->client->connection);
 	return 0;
 }
 
@@ -130,7 +130,7 @@ static void on_owner_changed(struct watcher *watcher, _unused_ const char *old_o
 	if (!monitor->listed)
 		return;
 	if (monitor->daemon[0] != '\0')
-		client_notify(client, watcher, SINKD_CHANGE_DAEMON_GONE, NULL);
+		connection_notify(&client->connection, watcher, SINKD_CHANGE_DAEMON_GONE, NULL);
 
 	object_list_done(&monitor->objects);
 	monitor->listing = sd_bus_slot_unref(monitor->listing);
@@ -138,10 +138,10 @@ static void on_owner_changed(struct watcher *watcher, _unused_ const char *old_o
 	if (new_owner[0] == '\0')
 		return;
 
-	client_notify(client, watcher, SINKD_CHANGE_DAEMON_BACK, NULL);
-	if (sd_bus_call_method_async(client->bus, &monitor->listing, new_owner, BUS_ROOT, BUS_OBJECT_MANAGER,
-				     "GetManagedObjects", on_relisted, monitor, NULL) < 0)
-		client_abort(client);
+	connection_notify(&client->connection, watcher, SINKD_CHANGE_DAEMON_BACK, NULL);
+	if (sd_bus_call_method_async(client->connection.bus, &monitor->listing, new_owner, BUS_ROOT,
+				     BUS_OBJECT_MANAGER, "GetManagedObjects", on_relisted, monitor, NULL) < 0)
+		connection_abort(&client->connection);
 }
 
 static int on_listed(struct sinkd_call *call, sd_bus_message *reply)
@@ -168,10 +168,10 @@ static int monitor_start(struct sinkd_call *call, sinkd_change_fn callback, void
 		.watcher = {.callback = callback, .userdata = userdata, .owner_changed = on_owner_changed},
 		.client = client,
 	};
-	LIST_INSERT_HEAD(&client->watchers, &monitor->watcher, link);
+	LIST_INSERT_HEAD(&client->connection.watchers, &monitor->watcher, link);
 	client->monitor = monitor;
 
-	int r = sd_bus_add_match_async(client->bus, &monitor->match,
+	int r = sd_bus_add_match_async(client->connection.bus, &monitor->match,
 				       "type='signal',sender='" BUS_NAME "',path_namespace='" BUS_ROOT "'",
 				       on_signal, NULL, monitor);
 	return r < 0 ? r : call_get_objects(call, on_listed);

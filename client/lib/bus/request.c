@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Only what would break the message is refused here. The daemon judges the rest, and has lower limits. */
+/* Setters refuse only what could not be sent. The daemon checks the rest, against its own lower limits. */
 #include "request.h"
 
 #include "enums.h"
@@ -133,8 +133,8 @@ static void set_target(struct sinkd_request *request, int pidfd, enum sinkd_scop
 
 static void refuse_task(struct sinkd_request *request, int code, const char *what, pid_t id)
 {
-	if (code == -ESRCH || code == -EINVAL ||
-	    code == -ENOENT) /* the last two: a thread's id for a process */
+	/* The kernel answers EINVAL or ENOENT when a thread's id is given as a process's. */
+	if (code == -ESRCH || code == -EINVAL || code == -ENOENT)
 		refuse(request, SINKD_ERROR_NO_TARGET, -ESRCH, "there is no %s %d", what, id);
 	else
 		refuse(request, SINKD_ERROR_FAILED, code, "cannot pin %s %d: %m", what, id);
