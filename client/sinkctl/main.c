@@ -2,39 +2,80 @@
 #include <fcntl.h>
 #include <locale.h>
 
+#include "arguments.h"
 #include "commands/commands.h"
-#include "recording.h"
+#include "run.h"
 
 struct subcommand {
 	const char *name;
 	enum syntax syntax;
-	int (*run)(const struct options *options);
+	union {
+		int (*run)(const struct options *options);
+		lease_method *method; /* with SYNTAX_LEASE */
+	};
 	const char *operands;
 	const char *purpose;
 };
 
 static const struct subcommand subcommands[] = {
-	{"record", SYNTAX_RECORD, command_record,
+	{"record",
+	 SYNTAX_RECORD,
+	 {command_record},
 	 " [-p PID | -t TID | --unit SERVICE | -a | -C CPUS] [[--] COMMAND...]",
 	 "Trace a command, a process or whole CPUs into a perf.data"},
-	{"acquire", SYNTAX_ACQUIRE, command_acquire, " -p PID | -t TID | --unit SERVICE | -a | -C CPUS",
+	{"acquire",
+	 SYNTAX_ACQUIRE,
+	 {command_acquire},
+	 " -p PID | -t TID | --unit SERVICE | -a | -C CPUS",
 	 "Begin a session that outlives sinkctl, and print its lease's id"},
-	{"attach", SYNTAX_ATTACH, command_attach, " LEASE",
+	{"attach",
+	 SYNTAX_ATTACH,
+	 {command_attach},
+	 " LEASE",
 	 "Save a session's trace, until it ends or Ctrl-C"},
-	{"snapshot", SYNTAX_SNAPSHOT, command_snapshot, " LEASE",
+	{"snapshot",
+	 SYNTAX_SNAPSHOT,
+	 {command_attach},
+	 " LEASE",
 	 "Save what a session holds now; it carries on"},
-	{"convert", SYNTAX_CONVERT, command_convert, " FILE|-",
+	{"convert",
+	 SYNTAX_CONVERT,
+	 {command_convert},
+	 " FILE|-",
 	 "Make a perf.data from a stream, or from a recording that was cut short"},
-	{"start", SYNTAX_LEASE, command_start, " LEASE", "Turn a session's tracing on"},
-	{"stop", SYNTAX_LEASE, command_stop, " LEASE", "Turn a session's tracing off, and keep its sinks"},
-	{"renew", SYNTAX_LEASE, command_renew, " LEASE", "Start a lease's time afresh"},
-	{"release", SYNTAX_LEASE, command_release, " LEASE", "End a lease, and keep its trace for attach"},
-	{"discard", SYNTAX_LEASE, command_discard, " LEASE", "End a lease, and drop its trace"},
-	{"revoke", SYNTAX_LEASE, command_revoke, " LEASE", "End anyone's lease, as an administrator"},
-	{"sinks", SYNTAX_LISTING, command_sinks, "", "Draw the sinks, with their holders and waiters"},
-	{"leases", SYNTAX_LISTING, command_leases, "", "List the leases"},
-	{"monitor", SYNTAX_LISTING, command_monitor, "", "Print each change to a lease or sink, until Ctrl-C"},
-	{"doctor", SYNTAX_LISTING, command_doctor, "",
+	{"start", SYNTAX_LEASE, {.method = sinkd_lease_start_async}, " LEASE", "Turn a session's tracing on"},
+	{"stop",
+	 SYNTAX_LEASE,
+	 {.method = sinkd_lease_stop_async},
+	 " LEASE",
+	 "Turn a session's tracing off, and keep its sinks"},
+	{"renew", SYNTAX_LEASE, {.method = sinkd_lease_renew_async}, " LEASE", "Start a lease's time afresh"},
+	{"release",
+	 SYNTAX_LEASE,
+	 {.method = sinkd_lease_release_async},
+	 " LEASE",
+	 "End a lease, and keep its trace for attach"},
+	{"discard",
+	 SYNTAX_LEASE,
+	 {.method = sinkd_lease_discard_async},
+	 " LEASE",
+	 "End a lease, and drop its trace"},
+	{"revoke",
+	 SYNTAX_LEASE,
+	 {.method = sinkd_lease_revoke_async},
+	 " LEASE",
+	 "End anyone's lease, as an administrator"},
+	{"sinks", SYNTAX_LISTING, {command_sinks}, "", "Draw the sinks, with their holders and waiters"},
+	{"leases", SYNTAX_LISTING, {command_leases}, "", "List the leases"},
+	{"monitor",
+	 SYNTAX_LISTING,
+	 {command_monitor},
+	 "",
+	 "Print each change to a lease or sink, until Ctrl-C"},
+	{"doctor",
+	 SYNTAX_LISTING,
+	 {command_doctor},
+	 "",
 	 "Find out why tracing does not work, and how to fix it"},
 };
 
@@ -83,7 +124,10 @@ static int run_subcommand(const struct subcommand *subcommand, int argc, char **
 		return recording_refuse(&options, &error);
 	}
 	say_set_quiet(options.quiet);
-	return options.help ? print_help(subcommand) : subcommand->run(&options);
+	if (options.help)
+		return print_help(subcommand);
+	return subcommand->syntax == SYNTAX_LEASE ? command_call(&options, subcommand->method)
+						  : subcommand->run(&options);
 }
 
 static int run(int argc, char **argv)
@@ -109,7 +153,7 @@ static int run(int argc, char **argv)
 	return wants_help ? print_help(subcommand) : run_subcommand(subcommand, argc - 1, argv + 1);
 }
 
-/* Otherwise the output file could become fd 2, and receive our messages. */
+/* If standard error were closed, the output file could become fd 2, and receive our messages. */
 static void plug_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

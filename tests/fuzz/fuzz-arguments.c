@@ -2,7 +2,7 @@
 /* sinkctl's command line, one argument a line, and with it the syntax of events, filters and --control. */
 #include "fuzz.h"
 
-#include "options.h"
+#include "arguments.h"
 
 #define ARGUMENTS_MAX 64
 #define TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)

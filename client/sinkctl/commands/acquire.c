@@ -23,12 +23,13 @@ static int acquire(struct connection *connection, const struct options *options,
 
 int command_acquire(const struct options *options)
 {
-	_cleanup_(connection_done) struct connection connection = CONNECTION_INIT;
+	_cleanup_(connection_done) struct connection connection = {0};
 	_cleanup_(sinkd_lease_freep) struct sinkd_lease *lease = NULL;
 	struct sinkd_error error;
 
 	if (acquire(&connection, options, &lease, &error) < 0) {
-		/* Nobody has seen its id, and it would outlive us in the queue. */
+		/* A detached lease would stay in the queue after sinkctl exits, and nobody has seen its id.
+		 */
 		if (lease)
 			(void)sinkd_lease_discard(lease, NULL);
 		return connection_report(&connection, &error);

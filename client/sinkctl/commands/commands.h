@@ -6,16 +6,12 @@
 
 int command_record(const struct options *options);
 int command_acquire(const struct options *options);
-int command_attach(const struct options *options);
-int command_snapshot(const struct options *options);
+int command_attach(const struct options *options); /* and snapshot */
 int command_convert(const struct options *options);
 
-int command_start(const struct options *options);
-int command_stop(const struct options *options);
-int command_renew(const struct options *options);
-int command_release(const struct options *options);
-int command_discard(const struct options *options);
-int command_revoke(const struct options *options);
+/* start, stop, renew, release, discard and revoke. */
+typedef struct sinkd_call *lease_method(struct sinkd_lease *lease);
+int command_call(const struct options *options, lease_method *method);
 
 int command_sinks(const struct options *options);
 int command_leases(const struct options *options);

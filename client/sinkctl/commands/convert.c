@@ -51,7 +51,7 @@ static void on_interrupt(int number)
 	(void)raise(number);
 }
 
-/* Ctrl-C reaches the whole pipeline, and the recorder answers it by sending the rest of the trace. */
+/* Ctrl-C reaches a whole pipeline. The recorder then sends the rest of its trace, so convert must read on. */
 static void outlast_one_interrupt(const struct output *output)
 {
 	char name[PATH_MAX];
@@ -131,7 +131,7 @@ static int convert(const struct options *options, struct output *output, struct 
 
 int command_convert(const struct options *options)
 {
-	_cleanup_(output_done) struct output output = OUTPUT_INIT;
+	_cleanup_(output_done) struct output output = {.fd = -1};
 	_cleanup_(outcome_done) struct outcome outcome = {0};
 	struct sinkd_error error;
 

@@ -194,20 +194,16 @@ static void print_text(const struct doctor *doctor)
 	}
 }
 
+static json_t *finding_to_json(const struct finding *finding)
+{
+	return json_pack("{ss ss ss ss?}", "check", finding->check, "status", verdict_names[finding->verdict],
+			 "message", finding->text.message, "fix", finding->fix);
+}
+
 static json_t *findings_to_json(const struct doctor *doctor)
 {
-	json_auto_t *checks = json_array();
-
-	for (size_t i = 0; i < doctor->n_findings; i++) {
-		const struct finding *finding = &doctor->findings[i];
-
-		if (json_array_append_new(checks,
-					  json_pack("{ss ss ss ss?}", "check", finding->check, "status",
-						    verdict_names[finding->verdict], "message",
-						    finding->text.message, "fix", finding->fix)) < 0)
-			return NULL;
-	}
-	return json_pack("{sb sO}", "ok", doctor->exit_status == STATUS_OK, "checks", checks);
+	return json_pack("{sb so}", "ok", doctor->exit_status == STATUS_OK, "checks",
+			 JSON_ARRAY_OF(i, doctor->n_findings, finding_to_json(&doctor->findings[i])));
 }
 
 static void doctor_done(struct doctor *doctor)

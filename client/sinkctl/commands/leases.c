@@ -10,13 +10,10 @@
 /* NULL for a lease that is not the caller's to look into, or that has just gone. */
 static struct sinkd_details *fetch_details(struct sinkd_client *client, const struct sinkd_lease_info *info)
 {
-	_cleanup_(sinkd_lease_freep) struct sinkd_lease *lease = NULL;
 	struct sinkd_details *details = NULL;
-	char id[UNITS_TEXT_MAX];
 
-	(void)snprintf(id, sizeof(id), "%" PRIu64, info->id);
-	if ((info->uid == geteuid() || geteuid() == 0) && sinkd_find_lease(client, id, &lease, NULL) >= 0)
-		(void)sinkd_lease_get_details(lease, &details, NULL);
+	if (info->uid == geteuid() || geteuid() == 0)
+		(void)sinkd_get_details(client, info->id, &details, NULL);
 	return details;
 }
 
@@ -44,20 +41,13 @@ static json_t *details_to_json(const struct sinkd_details *details)
 	return json_from_members(members, ELEMENTSOF(members));
 }
 
-static json_t *leases_to_json(struct sinkd_client *client, const struct sinkd_status *status)
+static json_t *lease_to_json(struct sinkd_client *client, const struct sinkd_lease_info *info)
 {
-	json_auto_t *array = json_array();
+	_cleanup_(sinkd_details_freep) struct sinkd_details *details = fetch_details(client, info);
+	json_auto_t *lease = json_from_lease(info);
 
-	for (size_t i = 0; i < status->n_leases; i++) {
-		_cleanup_(sinkd_details_freep) struct sinkd_details *details =
-			fetch_details(client, status->leases[i]);
-		json_auto_t *lease = json_from_lease(status->leases[i]);
-
-		if (json_object_set_new(lease, "details", details_to_json(details)) < 0 ||
-		    json_array_append(array, lease) < 0)
-			return NULL;
-	}
-	return json_incref(array);
+	return json_object_set_new(lease, "details", details_to_json(details)) < 0 ? NULL
+										   : json_incref(lease);
 }
 
 static void add_row(struct table *table, const struct sinkd_lease_info *lease,
@@ -109,7 +99,9 @@ int command_leases(const struct options *options)
 	if (sinkd_client_new(&client, &error) < 0 || sinkd_get_status(client, &status, &error) < 0)
 		return report_error(&error);
 	if (options->json)
-		return json_print(leases_to_json(client, status), JSON_INDENT(2));
+		return json_print(
+			JSON_ARRAY_OF(i, status->n_leases, lease_to_json(client, status->leases[i])),
+			JSON_INDENT(2));
 	if (status->n_leases > 0)
 		return print_table(client, status);
 	say("no leases");

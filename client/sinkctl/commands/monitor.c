@@ -52,7 +52,7 @@ static void print_text(const struct sinkd_change *change, _unused_ void *userdat
 
 int command_monitor(const struct options *options)
 {
-	_cleanup_(connection_done) struct connection connection = CONNECTION_INIT;
+	_cleanup_(connection_done) struct connection connection = {0};
 	struct sinkd_error error;
 
 	int r = connection_open(&connection, options, &error);
@@ -62,7 +62,7 @@ int command_monitor(const struct options *options)
 			sinkd_monitor_async(connection.client, options->json ? print_json : print_text, NULL),
 			&error);
 	while (r >= 0 && fflush(stdout) == 0)
-		r = connection_step(&connection, &error);
+		r = connection_step(&connection, USEC_INFINITY, &error);
 
 	/* A signal is how monitoring ends, and so is a reader such as head that has seen enough. */
 	if (r >= 0 && errno == EPIPE)

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "commands.h"
-#include "recording.h"
 #include "request.h"
+#include "run.h"
 
 static int hold_command(struct recording *recording, struct sinkd_request *request, struct sinkd_error *error)
 {
@@ -15,7 +15,7 @@ static int hold_command(struct recording *recording, struct sinkd_request *reque
 		return r;
 
 	sinkd_request_set_launch(request, recording->workload.launch);
-	/* A late Start comes after the exec, and must not wait for another. */
+	/* With -D, Start comes after the command's exec, so tracing must not wait for one. */
 	if (options_start_late(options))
 		sinkd_request_set_on_exec(request, false);
 	return 0;
@@ -57,7 +57,7 @@ static int start_tracing(struct recording *recording, struct sinkd_error *error)
 		return 0;
 
 	int r = connection_complete(&recording->connection, sinkd_lease_start_async(recording->lease), error);
-	/* Unless that leaves a command unrun, the stream is the one to tell how the lease ended. */
+	/* If the lease has ended already and there is no command to hold back, save what its stream has. */
 	return r < 0 && error->kind == SINKD_ERROR_WRONG_STATE && !recording->options->command ? 0 : r;
 }
 
@@ -77,5 +77,5 @@ static int set_up(struct recording *recording, struct sinkd_error *error)
 
 int command_record(const struct options *options)
 {
-	return recording_main(options, set_up);
+	return recording_run(options, set_up);
 }

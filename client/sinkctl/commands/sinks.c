@@ -105,25 +105,17 @@ static void print_sink(const struct sinkd_status *status, const struct sinkd_sin
 		print_children(sink, sink->paths[0], 0, "");
 }
 
-static json_t *sinks_to_json(const struct sinkd_status *status)
-{
-	json_auto_t *array = json_array();
-
-	for (size_t i = 0; i < status->n_sinks; i++)
-		if (json_array_append_new(array, json_from_sink(status->sinks[i])) < 0)
-			return NULL;
-	return json_incref(array);
-}
-
 int command_sinks(const struct options *options)
 {
+	_cleanup_(sinkd_client_freep) struct sinkd_client *client = NULL;
 	_cleanup_(sinkd_status_freep) struct sinkd_status *status = NULL;
 	struct sinkd_error error;
 
-	if (fetch_status(&status, &error) < 0)
+	if (sinkd_client_new(&client, &error) < 0 || sinkd_get_status(client, &status, &error) < 0)
 		return report_error(&error);
 	if (options->json)
-		return json_print(sinks_to_json(status), JSON_INDENT(2));
+		return json_print(JSON_ARRAY_OF(i, status->n_sinks, json_from_sink(status->sinks[i])),
+				  JSON_INDENT(2));
 
 	if (status->n_sinks == 0)
 		say("no sinks: 'sinkctl doctor' says why");

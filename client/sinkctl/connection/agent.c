@@ -11,7 +11,7 @@
 
 #define REGISTRATION_TIMEOUT_MSEC 5000
 
-/* As polkit judges it: a process under a user's service manager belongs to that user's main session. */
+/* Like polkit, this counts a process under a user's service manager as part of that user's main session. */
 static bool has_login_session(void)
 {
 	_cleanup_free_ char *session = NULL;
@@ -23,9 +23,11 @@ static bool has_login_session(void)
 
 struct sinkd_launch *agent_start(void)
 {
-	/* A desktop's own agent goes first. Outside a session, polkit never turns to a fallback. */
+	/* --fallback lets a desktop's own agent go first, but outside a login session polkit ignores such
+	 * agents. */
 	char *fallback = has_login_session() ? "--fallback" : NULL;
-	/* It talks through /dev/tty, so its standard input is free to say when it has registered. */
+	/* pkttyagent prompts on /dev/tty, so its fd 0 can be the pipe that it closes once it has registered.
+	 */
 	char *const argv[] = {"pkttyagent", "--notify-fd", "0", fallback, NULL};
 	struct sinkd_launch *agent = sinkd_launch_new(argv);
 	int ends[2];

@@ -1,51 +1,66 @@
 /* SPDX-License-Identifier: MIT */
 #include "connection.h"
 
-#include <poll.h>
-#include <signal.h>
-
 #include "agent.h"
-#include "signals.h"
+#include "clock.h"
+
+static void interrupt(struct signal_listener *listener, struct signal_event signal)
+{
+	if (signal.number != SIGUSR2)
+		container_of(listener, struct connection, interrupter)->interrupted_by = signal.number;
+}
+
+/* A failure makes sd-event disable the source. */
+static int on_bus(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
+{
+	struct connection *connection = userdata;
+
+	return sinkd_client_dispatch(connection->client, &connection->lost);
+}
 
 int connection_open(struct connection *connection, const struct options *options, struct sinkd_error *error)
 {
 	connection->may_prompt = !options->no_ask_password && isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
-	connection->signal_fd = signals_open(error);
-	if (connection->signal_fd < 0)
-		return connection->signal_fd;
-	return sinkd_client_new(&connection->client, error);
+	connection->interrupter.heard = interrupt;
+	connection->listener = &connection->interrupter;
+
+	int r = sinkd_client_new(&connection->client, error);
+	if (r < 0)
+		return r;
+
+	r = sd_event_new(&connection->loop);
+	if (r >= 0)
+		r = signals_watch(connection->loop, &connection->listener);
+	if (r >= 0)
+		r = sd_event_add_io(connection->loop, NULL, sinkd_client_get_fd(connection->client), EPOLLIN,
+				    on_bus, connection);
+	return r < 0 ? error_set(error, SINKD_ERROR_FAILED, r, "cannot set up the event loop: %m") : 0;
 }
 
 void connection_done(struct connection *connection)
 {
 	connection_end_prompts(connection);
+	sd_event_unref(TAKE_PTR(connection->loop));
 	sinkd_client_free(TAKE_PTR(connection->client));
-	closep(&connection->signal_fd);
 }
 
-int connection_step(struct connection *connection, struct sinkd_error *error)
+int connection_step(struct connection *connection, uint64_t timeout_usec, struct sinkd_error *error)
 {
-	struct pollfd fds[] = {
-		{.fd = connection->signal_fd, .events = POLLIN},
-		{.fd = sinkd_client_get_fd(connection->client), .events = POLLIN},
-	};
-	struct signal_event signal;
-
-	if (poll(fds, ELEMENTSOF(fds), -1) < 0 && errno != EINTR)
-		return error_set(error, SINKD_ERROR_FAILED, negative_errno(), "cannot wait for sinkd: %m");
-
-	if (fds[0].revents && signals_read(connection->signal_fd, &signal) && signal.number != SIGUSR2) {
-		connection->interrupted_by = signal.number;
+	int r = connection->lost.code < 0 ? 0 : sd_event_run(connection->loop, timeout_usec);
+	if (r < 0)
+		return error_set(error, SINKD_ERROR_FAILED, r, "cannot wait for sinkd: %m");
+	if (connection->interrupted_by > 0)
 		return error_set(error, SINKD_ERROR_AGAIN, -EINTR, "interrupted by SIG%s",
-				 sigabbrev_np(signal.number));
-	}
-	return sinkd_client_dispatch(connection->client, error);
+				 sigabbrev_np(connection->interrupted_by));
+	if (connection->lost.code < 0)
+		*error = connection->lost;
+	return connection->lost.code;
 }
 
 int connection_await(struct connection *connection, struct sinkd_call *call, struct sinkd_error *error)
 {
 	while (!sinkd_call_is_done(call)) {
-		int r = connection_step(connection, error);
+		int r = connection_step(connection, USEC_INFINITY, error);
 
 		/* A call that failed along with the bus has the better message. */
 		if (r == -EINTR || (r < 0 && !sinkd_call_is_done(call))) {
@@ -93,12 +108,4 @@ int connection_report(const struct connection *connection, const struct sinkd_er
 	int status = report_error(error);
 
 	return connection->interrupted_by > 0 ? STATUS_SIGNAL + connection->interrupted_by : status;
-}
-
-int fetch_status(struct sinkd_status **ret, struct sinkd_error *error)
-{
-	_cleanup_(sinkd_client_freep) struct sinkd_client *client = NULL;
-
-	int r = sinkd_client_new(&client, error);
-	return r < 0 ? r : sinkd_get_status(client, ret, error);
 }

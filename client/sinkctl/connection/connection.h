@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The connection to sinkd, with waits that a signal can interrupt and refusals that a password can lift. */
+/* The connection to sinkd, and sinkctl's one event loop. A signal interrupts any wait here. */
 #pragma once
 
 #include "cleanup.h"
 #include "message.h"
 #include "options.h"
+#include "signals.h"
 
 DEFINE_CLEANUP(struct sinkd_client *, sinkd_client_free)
 DEFINE_CLEANUP(struct sinkd_details *, sinkd_details_free)
@@ -15,16 +16,14 @@ DEFINE_CLEANUP(struct sinkd_status *, sinkd_status_free)
 
 struct connection {
 	struct sinkd_client *client;
-	int signal_fd;
+	sd_event *loop;
+	struct sinkd_error lost;          /* why the bus is gone, once it is */
+	struct signal_listener *listener; /* the interrupter, unless a recording has put its own here */
+	struct signal_listener interrupter;
 	int interrupted_by; /* the signal that ended a wait */
 	bool may_prompt;
 	struct sinkd_launch *agent;
 };
-
-#define CONNECTION_INIT         \
-	{                       \
-		.signal_fd = -1 \
-	}
 
 int connection_open(struct connection *connection, const struct options *options, struct sinkd_error *error);
 void connection_done(struct connection *connection);
@@ -35,8 +34,8 @@ int connection_await(struct connection *connection, struct sinkd_call *call, str
 /* Awaits and finishes a call that yields nothing. */
 int connection_complete(struct connection *connection, struct sinkd_call *call, struct sinkd_error *error);
 
-/* Waits for anything from the daemon, and runs the callbacks. -EINTR on a signal. */
-int connection_step(struct connection *connection, struct sinkd_error *error);
+/* Runs one turn of the loop, or waits out the timeout. Fails after an interruption or the loss of the bus. */
+int connection_step(struct connection *connection, uint64_t timeout_usec, struct sinkd_error *error);
 
 /* True, once, if the call that failed with this error is worth repeating now that polkit may prompt. */
 bool connection_escalate(struct connection *connection, const struct sinkd_error *error);
@@ -49,6 +48,3 @@ int connection_find_lease(struct connection *connection, const char *id_or_name,
 
 /* Prints the error, and yields the exit status for it or for the signal behind it. */
 int connection_report(const struct connection *connection, const struct sinkd_error *error);
-
-/* One look at the daemon, on a connection of its own. */
-int fetch_status(struct sinkd_status **ret, struct sinkd_error *error);

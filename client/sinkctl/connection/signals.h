@@ -1,21 +1,27 @@
 /* SPDX-License-Identifier: MIT */
-/* The signals that end a recording, and SIGUSR2, as an fd. */
+/* The signals that end a recording, and SIGUSR2, which asks for a snapshot. */
 #pragma once
 
-#include <sinkd/sinkd.h>
+#include <signal.h>
+#include <systemd/sd-event.h>
 
-#include "clock.h"
-
-/* timeout(1) and service managers may signal twice at once. Only a later signal means "give up". */
-#define SECOND_SIGNAL_USEC USEC_PER_SEC
+#include "macro.h"
 
 struct signal_event {
 	int number;
-	bool from_terminal; /* so the command has had it too */
+	bool from_terminal; /* Ctrl-C, which the command has had too */
+	bool insists;       /* the user has signalled before, and no longer wants to wait */
 };
 
-/* Blocks them for the rest of the program's life. Returns the fd. */
-int signals_open(struct sinkd_error *error);
+struct signal_listener {
+	void (*heard)(struct signal_listener *listener, struct signal_event signal);
+};
 
-/* Never blocks. True if there was one. */
-bool signals_read(int fd, struct signal_event *ret);
+/* Blocks them for the rest of the program's life. Each goes to whatever *listener points to by then. */
+int signals_watch(sd_event *loop, struct signal_listener **listener);
+
+/* Those that end a recording. */
+sigset_t signals_ending(void);
+
+/* For a signal handler: passes its signal on to the loop, and tells whether it insists. */
+bool signals_forward(const siginfo_t *info);

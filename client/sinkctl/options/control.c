@@ -9,7 +9,7 @@
 #include "names.h"
 #include "units.h"
 
-/* A writer that never pauses must not keep us from the trace. */
+/* Bounds one read, so that an endless command cannot keep sinkctl from saving the trace. */
 #define CONTROL_READ_MAX 4096
 
 static int parse_end(enum control_kind kind, const char *text, size_t length, struct control_end *ret)
@@ -55,7 +55,7 @@ static int open_end(enum control_kind kind, const struct control_end *end, int w
 	if (kind == CONTROL_FD) {
 		int flags = fcntl(end->fd, F_GETFL);
 
-		/* An inherited fd is never close-on-exec, so such a one is ours and not the caller's. */
+		/* An fd that is close-on-exec cannot have come from the caller: sinkctl opened it. */
 		if (flags < 0 || (flags & O_ACCMODE) == wrong_mode || fcntl(end->fd, F_GETFD) != 0)
 			return fail(failure, -EBADF, "--control: fd %d is not open for %s", end->fd,
 				    wrong_mode == O_WRONLY ? "reading" : "writing");
@@ -120,7 +120,7 @@ bool control_read(struct control *control, enum control_command *ret)
 		ssize_t n = read(control->fd, &c, 1);
 
 		if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
-			closep(&control->fd);
+			control->exhausted = true;
 		if (n <= 0 || (length > 0 && (c == '\n' || c == '\0')))
 			break;
 		if (c != '\n' && c != '\r' && c != '\0' && length < sizeof(control->line) - 1)

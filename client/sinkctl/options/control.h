@@ -37,8 +37,9 @@ enum control_command {
 };
 
 struct control {
-	int fd; /* -1 if there is none, and once its writers are gone */
+	int fd; /* -1 if there is none, like ack_fd */
 	int ack_fd;
+	bool exhausted;              /* its writers are gone */
 	char line[CONTROL_LINE_MAX]; /* the last command, cut to fit */
 };
 

@@ -2,8 +2,6 @@
 /* The command line of every subcommand. Strings are borrowed from argv; NULL or 0 is unset. */
 #pragma once
 
-#include <stdio.h>
-
 #include <sinkd/base.h>
 
 #include "control.h"
@@ -31,6 +29,7 @@ struct delay {
 };
 
 struct options {
+	enum syntax syntax;
 	bool help;
 	bool json;
 	bool quiet;
@@ -72,12 +71,6 @@ struct options {
 	bool no_build_id_cache;
 	bool fail_on_gap;
 };
-
-/* argv[0] is the subcommand. After a failure, the options hold whatever could be understood. */
-int options_parse(struct options *options, enum syntax syntax, int argc, char *const *argv,
-		  struct failure *failure);
-
-void options_print_help(enum syntax syntax, FILE *file);
 
 static inline bool options_name_task(const struct options *options)
 {

@@ -112,7 +112,7 @@ json_t *json_gap_counts(const uint64_t by_cause[static SINKD_GAP_CAUSE_SLOTS])
 
 	for (unsigned cause = 0; cause < SINKD_GAP_CAUSE_SLOTS; cause++) {
 		const char *name = sinkd_gap_cause_name((enum sinkd_gap_cause)cause);
-		/* Causes newer than us all go by one name. */
+		/* All the causes that this version does not know are named "unknown", so add them up. */
 		uint64_t count =
 			by_cause[cause] + (uint64_t)json_integer_value(json_object_get(counts, name));
 
@@ -124,22 +124,12 @@ json_t *json_gap_counts(const uint64_t by_cause[static SINKD_GAP_CAUSE_SLOTS])
 
 static json_t *json_from_names(const char *const *names, size_t n_names)
 {
-	json_auto_t *array = json_array();
-
-	for (size_t i = 0; i < n_names; i++)
-		if (json_array_append_new(array, json_text(names[i])) < 0)
-			return NULL;
-	return json_incref(array);
+	return JSON_ARRAY_OF(i, n_names, json_text(names[i]));
 }
 
 static json_t *json_from_ids(const uint64_t *ids, size_t n_ids)
 {
-	json_auto_t *array = json_array();
-
-	for (size_t i = 0; i < n_ids; i++)
-		if (json_array_append_new(array, json_count(ids[i])) < 0)
-			return NULL;
-	return json_incref(array);
+	return JSON_ARRAY_OF(i, n_ids, json_count(ids[i]));
 }
 
 json_t *json_from_lease(const struct sinkd_lease_info *lease)
@@ -164,19 +154,10 @@ json_t *json_from_lease(const struct sinkd_lease_info *lease)
 	return json_from_members(members, ELEMENTSOF(members));
 }
 
-static json_t *json_from_paths(const struct sinkd_sink_info *sink)
+static json_t *json_from_path(const struct sinkd_path *path)
 {
-	json_auto_t *array = json_array();
-
-	for (size_t i = 0; i < sink->n_paths; i++) {
-		const struct sinkd_path *path = sink->paths[i];
-
-		if (json_array_append_new(array, json_pack("{so so}", "cpu", json_count(path->cpu), "devices",
-							   json_from_names(path->devices, path->n_devices))) <
-		    0)
-			return NULL;
-	}
-	return json_incref(array);
+	return json_pack("{so so}", "cpu", json_count(path->cpu), "devices",
+			 json_from_names(path->devices, path->n_devices));
 }
 
 json_t *json_from_sink(const struct sinkd_sink_info *sink)
@@ -188,7 +169,7 @@ json_t *json_from_sink(const struct sinkd_sink_info *sink)
 		{"state", json_text(sink->state)},
 		{"holders", json_from_ids(sink->holders, sink->n_holders)},
 		{"waiters", json_from_ids(sink->waiters, sink->n_waiters)},
-		{"paths", json_from_paths(sink)},
+		{"paths", JSON_ARRAY_OF(i, sink->n_paths, json_from_path(sink->paths[i]))},
 	};
 
 	return json_from_members(members, ELEMENTSOF(members));

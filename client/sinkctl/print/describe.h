@@ -6,6 +6,8 @@
 
 #include <sinkd/sinkd.h>
 
+#include "cleanup.h"
+
 #define DESCRIPTION_MAX 512
 
 const char *describe_user(uid_t uid, char buffer[static DESCRIPTION_MAX]);
@@ -28,6 +30,16 @@ struct json_member {
 	const char *key;
 	json_t *value; /* taken */
 };
+
+/* An array of `element`, which is evaluated for each index i below the count. */
+#define JSON_ARRAY_OF(i, count, element)                                   \
+	({                                                                 \
+		json_t *array_##i = json_array();                          \
+		for (size_t i = 0; array_##i && (i) < (count); (i)++)      \
+			if (json_array_append_new(array_##i, element) < 0) \
+				json_decref(TAKE_PTR(array_##i));          \
+		array_##i;                                                 \
+	})
 
 json_t *json_from_members(const struct json_member *members, size_t n_members);
 json_t *json_text(const char *text);

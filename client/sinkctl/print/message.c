@@ -27,33 +27,18 @@ _printf_(3, 0) static void format_printable(char *buffer, size_t size, const cha
 	text_escape(buffer, size, raw);
 }
 
-_printf_(1, 0) static void print_line(const char *format, va_list arguments)
+void say_line(bool is_error, const char *format, ...)
 {
 	char line[LINE_MAX_BYTES];
-
-	format_printable(line, sizeof(line), format, arguments);
-	progress_clear();
-	(void)fprintf(stderr, "sinkctl: %s\n", line);
-}
-
-void say(const char *format, ...)
-{
 	va_list arguments;
 
-	if (is_quiet)
+	if (is_quiet && !is_error)
 		return;
 	va_start(arguments, format);
-	print_line(format, arguments);
+	format_printable(line, sizeof(line), format, arguments);
 	va_end(arguments);
-}
-
-void say_error(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	print_line(format, arguments);
-	va_end(arguments);
+	progress_clear();
+	(void)fprintf(stderr, "sinkctl: %s\n", line);
 }
 
 bool progress_is_shown(void)
@@ -109,38 +94,46 @@ int error_from_failure(struct sinkd_error *error, const struct failure *failure)
 			 failure->error, "%s", failure->message);
 }
 
+static const struct refusal {
+	enum exit_status status;
+	const char *reason;
+} refusals[] = {
+	[SINKD_ERROR_NONE] = {STATUS_OK, "failed"},
+	[SINKD_ERROR_FAILED] = {STATUS_FAILED, "failed"},
+	[SINKD_ERROR_INVALID] = {STATUS_USAGE, "usage"},
+	[SINKD_ERROR_NOT_SUPPORTED] = {STATUS_USAGE, "usage"},
+	[SINKD_ERROR_NO_DAEMON] = {STATUS_UNAVAILABLE, "no-daemon"},
+	[SINKD_ERROR_DAEMON_DIED] = {STATUS_UNAVAILABLE, "no-daemon"},
+	[SINKD_ERROR_NO_HARDWARE] = {STATUS_UNAVAILABLE, "no-hardware"},
+	[SINKD_ERROR_BUSY] = {STATUS_BUSY, "busy"},
+	[SINKD_ERROR_DENIED] = {STATUS_DENIED, "denied"},
+	[SINKD_ERROR_LIMIT] = {STATUS_BUSY, "limit"},
+	[SINKD_ERROR_NO_TARGET] = {STATUS_USAGE, "no-target"},
+	[SINKD_ERROR_NO_LEASE] = {STATUS_USAGE, "usage"},
+	[SINKD_ERROR_NAME_TAKEN] = {STATUS_USAGE, "usage"},
+	[SINKD_ERROR_WRONG_STATE] = {STATUS_CUT_SHORT, "failed"},
+	[SINKD_ERROR_IO] = {STATUS_IO, "io-error"},
+	[SINKD_ERROR_BAD_STREAM] = {STATUS_NO_DATA, "failed"},
+	[SINKD_ERROR_CUT_SHORT] = {STATUS_CUT_SHORT, "failed"},
+	[SINKD_ERROR_EXEC] = {STATUS_CANNOT_EXEC, "exec-failed"},
+	[SINKD_ERROR_AGAIN] = {STATUS_FAILED, "interrupted"},
+};
+
+static const struct refusal *find_refusal(const struct sinkd_error *error)
+{
+	return &refusals[error->kind < ELEMENTSOF(refusals) ? error->kind : SINKD_ERROR_FAILED];
+}
+
 int error_exit_status(const struct sinkd_error *error)
 {
-	switch (error->kind) {
-	case SINKD_ERROR_NONE:
-		return STATUS_OK;
-	case SINKD_ERROR_INVALID:
-	case SINKD_ERROR_NOT_SUPPORTED:
-	case SINKD_ERROR_NO_TARGET:
-	case SINKD_ERROR_NO_LEASE:
-	case SINKD_ERROR_NAME_TAKEN:
-		return STATUS_USAGE;
-	case SINKD_ERROR_BAD_STREAM:
-		return STATUS_NO_DATA;
-	case SINKD_ERROR_NO_DAEMON:
-	case SINKD_ERROR_DAEMON_DIED:
-	case SINKD_ERROR_NO_HARDWARE:
-		return STATUS_UNAVAILABLE;
-	case SINKD_ERROR_IO:
-		return STATUS_IO;
-	case SINKD_ERROR_BUSY:
-	case SINKD_ERROR_LIMIT:
-		return STATUS_BUSY;
-	case SINKD_ERROR_WRONG_STATE:
-	case SINKD_ERROR_CUT_SHORT:
-		return STATUS_CUT_SHORT;
-	case SINKD_ERROR_DENIED:
-		return STATUS_DENIED;
-	case SINKD_ERROR_EXEC:
-		return error->code == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXEC;
-	default:
-		return STATUS_FAILED;
-	}
+	if (error->kind == SINKD_ERROR_EXEC && error->code == -ENOENT)
+		return STATUS_NOT_FOUND;
+	return (int)find_refusal(error)->status;
+}
+
+const char *error_reason(const struct sinkd_error *error)
+{
+	return find_refusal(error)->reason;
 }
 
 int report_error(const struct sinkd_error *error)

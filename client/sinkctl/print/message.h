@@ -6,7 +6,7 @@
 
 #include "failure.h"
 
-/* Beside the command's own. Scripts depend on these. */
+/* sinkctl's own statuses, as opposed to its command's. Scripts depend on these. */
 enum exit_status {
 	STATUS_OK = 0,
 	STATUS_USAGE = 64,
@@ -22,11 +22,12 @@ enum exit_status {
 	STATUS_SIGNAL = 128, /* plus its number */
 };
 
-/* Leaves only errors. */
+/* When quiet, only say_error prints. */
 void say_set_quiet(bool quiet);
 
-void say(const char *format, ...) _printf_(1, 2);
-void say_error(const char *format, ...) _printf_(1, 2);
+void say_line(bool is_error, const char *format, ...) _printf_(2, 3);
+#define say(...) say_line(false, __VA_ARGS__)
+#define say_error(...) say_line(true, __VA_ARGS__)
 
 /* One line that is redrawn in place, and only on a terminal. */
 bool progress_is_shown(void);
@@ -48,6 +49,7 @@ void error_format(struct sinkd_error *error, enum sinkd_error_kind kind, int cod
 int error_from_failure(struct sinkd_error *error, const struct failure *failure);
 
 int error_exit_status(const struct sinkd_error *error);
+const char *error_reason(const struct sinkd_error *error); /* as --summary names it */
 
 /* Prints the error and yields its exit status. */
 int report_error(const struct sinkd_error *error);

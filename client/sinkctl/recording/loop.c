@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Calls to the daemon are asynchronous here: a gapless drain waits for us to read on. */
+/*
+ * What a recording does on the event loop. Calls to the daemon are asynchronous here: a gapless drain
+ * waits until the stream is read, so a call that blocked for a drain would never return.
+ */
 #include "loop.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
 
 #include "clock.h"
-#include "signals.h"
 #include "summary.h"
 #include "units.h"
 #include "watchdog.h"
@@ -17,39 +17,73 @@
 
 struct loop {
 	struct recording *recording;
-	int signal_fd;
+	struct signal_listener listener;
+	sd_event_source *stream, *command, *control; /* NULL where there is none */
 	uint64_t began_usec;
 	uint64_t granted_usec; /* CLOCK_REALTIME */
 	uint64_t progress_due_usec;
-	uint64_t signalled_usec;
-	int last_signal;
 	size_t toggles_done;
+	int last_signal;
 
 	struct sinkd_call *switching; /* a Start or Stop */
 	bool owes_ack;
 	struct sinkd_call *ending; /* a Release or Leave */
 	bool asked_to_end;
 	bool ended_with_command;
-	bool bus_lost;
 	bool gave_up;
 };
 
+static void on_reply(struct sinkd_call *call, void *userdata);
+
+static struct sinkd_call *expect_reply(struct loop *loop, struct sinkd_call *call)
+{
+	struct sinkd_error error;
+
+	if (sinkd_call_set_callback(call, on_reply, loop) < 0 && sinkd_call_finish(call, &error) < 0) {
+		outcome_fail(&loop->recording->outcome, &error);
+		loop->gave_up = true;
+	}
+	return call;
+}
+
 static void ask_to_end(struct loop *loop)
 {
-	struct recording *recording = loop->recording;
+	struct sinkd_lease *lease = loop->recording->lease;
 
 	if (loop->asked_to_end)
 		return;
 	loop->asked_to_end = true;
-	loop->ending = recording->owns_lease ? sinkd_lease_release_async(recording->lease)
-					     : sinkd_lease_leave_async(recording->lease);
+	loop->ending = expect_reply(loop, loop->recording->owns_lease ? sinkd_lease_release_async(lease)
+								      : sinkd_lease_leave_async(lease));
 }
 
 static void switch_tracing(struct loop *loop, bool on)
 {
 	struct sinkd_lease *lease = loop->recording->lease;
 
-	loop->switching = on ? sinkd_lease_start_async(lease) : sinkd_lease_stop_async(lease);
+	loop->switching =
+		expect_reply(loop, on ? sinkd_lease_start_async(lease) : sinkd_lease_stop_async(lease));
+}
+
+static void on_reply(struct sinkd_call *call, void *userdata)
+{
+	struct loop *loop = userdata;
+	struct sinkd_error error;
+
+	if (call == loop->switching && loop->owes_ack) {
+		control_acknowledge(&loop->recording->control);
+		loop->owes_ack = false;
+	}
+	*(call == loop->switching ? &loop->switching : &loop->ending) = NULL;
+
+	/* If the call failed because the lease has ended, the stream will say why. */
+	if (sinkd_call_finish(call, &error) >= 0 || error.kind == SINKD_ERROR_WRONG_STATE ||
+	    error.kind == SINKD_ERROR_NO_LEASE || error.kind == SINKD_ERROR_DAEMON_DIED ||
+	    error.kind == SINKD_ERROR_NO_DAEMON || loop->recording->saver.ended)
+		return;
+	outcome_fail(&loop->recording->outcome, &error);
+	loop->gave_up = loop->asked_to_end;
+	ask_to_end(loop);
 }
 
 static void take_snapshot(struct loop *loop)
@@ -69,23 +103,20 @@ static void dismiss_command(struct recording *recording)
 	workload_terminate(&recording->workload);
 }
 
-static void on_signal(struct loop *loop, const struct signal_event *signal)
+static void on_signal(struct signal_listener *listener, struct signal_event signal)
 {
+	struct loop *loop = container_of(listener, struct loop, listener);
 	struct recording *recording = loop->recording;
-	uint64_t now = now_usec(CLOCK_MONOTONIC);
 
-	if (signal->number == SIGUSR2) {
+	if (signal.number == SIGUSR2) {
 		take_snapshot(loop);
 		return;
 	}
-	loop->last_signal = signal->number;
-	if (loop->signalled_usec == 0)
-		loop->signalled_usec = now;
-	loop->gave_up = now - loop->signalled_usec >= SECOND_SIGNAL_USEC;
-
+	loop->last_signal = signal.number;
+	loop->gave_up |= signal.insists;
 	if (recording->workload.running && !options_trace_command(recording->options))
 		recording->outcome.command_dismissed = true;
-	if (!signal->from_terminal || loop->gave_up)
+	if (!signal.from_terminal || signal.insists)
 		workload_terminate(&recording->workload);
 	ask_to_end(loop);
 }
@@ -97,7 +128,7 @@ static void list_events(const struct events *events)
 		(void)fprintf(stderr, "%s\n", events->samples[i].name);
 }
 
-static void on_control(struct loop *loop, enum control_command command)
+static void obey(struct loop *loop, enum control_command command)
 {
 	struct recording *recording = loop->recording;
 
@@ -131,37 +162,50 @@ static void on_control(struct loop *loop, enum control_command command)
 	control_acknowledge(&recording->control);
 }
 
-/* A lease that has ended says why in its stream, so a call that finds it so is no news. */
-static void finish_call(struct loop *loop, struct sinkd_call *call)
+static int on_control(_unused_ sd_event_source *source, void *userdata)
 {
-	struct sinkd_error error;
+	struct loop *loop = userdata;
+	enum control_command command;
 
-	if (sinkd_call_finish(call, &error) >= 0 || error.kind == SINKD_ERROR_WRONG_STATE ||
-	    error.kind == SINKD_ERROR_NO_LEASE || error.kind == SINKD_ERROR_DAEMON_DIED ||
-	    error.kind == SINKD_ERROR_NO_DAEMON || loop->recording->saver.ended)
-		return;
-	outcome_fail(&loop->recording->outcome, &error);
-	loop->gave_up = loop->asked_to_end;
-	ask_to_end(loop);
+	if (control_read(&loop->recording->control, &command))
+		obey(loop, command);
+	return 0;
 }
 
-/* Any use of the client may take in a reply, after which its fd has nothing to announce. */
-static bool has_finished_call(const struct loop *loop)
+static int on_readable(sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *userdata)
 {
-	return (loop->switching && sinkd_call_is_done(loop->switching)) ||
-	       (loop->ending && sinkd_call_is_done(loop->ending));
-}
+	struct loop *loop = userdata;
 
-static void finish_calls(struct loop *loop)
-{
-	if (loop->switching && sinkd_call_is_done(loop->switching)) {
-		finish_call(loop, TAKE_PTR(loop->switching));
-		if (loop->owes_ack)
-			control_acknowledge(&loop->recording->control);
-		loop->owes_ack = false;
+	if (source == loop->control)
+		return on_control(source, loop);
+	if (source == loop->stream) {
+		(void)saver_pump(&loop->recording->saver);
+		return 0;
 	}
-	if (loop->ending && sinkd_call_is_done(loop->ending))
-		finish_call(loop, TAKE_PTR(loop->ending));
+	workload_reap(&loop->recording->workload, &loop->recording->outcome);
+	loop->ended_with_command = !loop->asked_to_end;
+	ask_to_end(loop);
+	return 0;
+}
+
+static int watch(struct loop *loop, sd_event_source **source, int fd)
+{
+	return fd < 0 ? 0
+		      : sd_event_add_io(loop->recording->connection.loop, source, fd, EPOLLIN, on_readable,
+					loop);
+}
+
+static int add_sources(struct loop *loop)
+{
+	struct recording *recording = loop->recording;
+
+	int r = watch(loop, &loop->control, recording->control.fd);
+	/* epoll refuses a regular file, which is always readable. */
+	if (r == -EPERM)
+		r = sd_event_add_defer(recording->connection.loop, &loop->control, on_control, loop);
+	if (r >= 0)
+		r = watch(loop, &loop->command, workload_get_fd(&recording->workload));
+	return r < 0 ? r : watch(loop, &loop->stream, sinkd_reader_get_fd(recording->saver.reader));
 }
 
 static uint64_t toggle_due(const struct loop *loop)
@@ -173,7 +217,7 @@ static uint64_t toggle_due(const struct loop *loop)
 	return loop->began_usec + delay->toggles_usec[loop->toggles_done];
 }
 
-/* The daemon holds an owner to --duration and --max-size. A mere reader has to leave by itself. */
+/* The daemon applies --duration and --max-size to a lease. Whoever only reads it has to leave by itself. */
 static uint64_t leave_due(const struct loop *loop)
 {
 	const struct recording *recording = loop->recording;
@@ -202,13 +246,13 @@ static void show_progress(const struct loop *loop, uint64_t now)
 		      totals->gaps == 1 ? "" : "s");
 }
 
-/* Does what is due, and yields the timeout for poll. */
-static int run_timers(struct loop *loop)
+/* Does what is due, and yields the time until more is. */
+static uint64_t run_timers(struct loop *loop)
 {
 	uint64_t now = now_usec(CLOCK_MONOTONIC);
 
 	if (loop->asked_to_end || loop->recording->saver.ended)
-		return -1;
+		return USEC_INFINITY;
 	if (now >= toggle_due(loop))
 		switch_tracing(loop, loop->toggles_done++ % 2 == 0);
 	if (now >= leave_due(loop))
@@ -219,50 +263,36 @@ static int run_timers(struct loop *loop)
 	}
 
 	uint64_t due = MIN(MIN(toggle_due(loop), leave_due(loop)), loop->progress_due_usec);
-	return due <= now ? 0 : (int)MIN((due - now) / USEC_PER_MSEC + 1, INT_MAX);
+	return due == USEC_INFINITY ? due : due - MIN(due, now);
+}
+
+static void fail_loop(struct loop *loop, int code)
+{
+	struct sinkd_error error;
+
+	error_format(&error, SINKD_ERROR_FAILED, code, "cannot wait for the trace: %m");
+	outcome_fail(&loop->recording->outcome, &error);
+	loop->gave_up = true;
 }
 
 static void step(struct loop *loop)
 {
-	enum {
-		SIGNALS,
-		BUS,
-		STREAM,
-		COMMAND,
-		CONTROL
-	};
 	struct recording *recording = loop->recording;
-	int timeout = run_timers(loop);
-	struct pollfd fds[] = {
-		[SIGNALS] = {loop->signal_fd, POLLIN, 0},
-		[BUS] = {loop->bus_lost ? -1 : sinkd_client_get_fd(recording->connection.client), POLLIN, 0},
-		[STREAM] = {saver_get_fd(&recording->saver), POLLIN, 0},
-		[COMMAND] = {workload_get_fd(&recording->workload), POLLIN, 0},
-		[CONTROL] = {loop->switching ? -1 : recording->control.fd, POLLIN, 0},
-	};
-	struct signal_event signal;
-	enum control_command command;
+	uint64_t timeout_usec = run_timers(loop);
+	bool takes_commands = !loop->switching && !recording->control.exhausted;
+	int r = 0;
 
-	if (poll(fds, ELEMENTSOF(fds), has_finished_call(loop) ? 0 : timeout) < 0)
-		return;
-
-	if (fds[STREAM].revents)
-		(void)saver_pump(&recording->saver);
-	if (fds[BUS].revents)
-		loop->bus_lost = sinkd_client_dispatch(recording->connection.client, NULL) < 0;
-	if (fds[SIGNALS].revents && signals_read(loop->signal_fd, &signal))
-		on_signal(loop, &signal);
-	if (fds[CONTROL].revents && control_read(&recording->control, &command))
-		on_control(loop, command);
-	if (fds[COMMAND].revents) {
-		workload_reap(&recording->workload, &recording->outcome);
-		loop->ended_with_command = !loop->asked_to_end;
-		ask_to_end(loop);
-	}
-	finish_calls(loop);
+	if (!recording->workload.running)
+		loop->command = sd_event_source_unref(loop->command);
+	if (loop->control)
+		r = sd_event_source_set_enabled(loop->control, takes_commands ? SD_EVENT_ON : SD_EVENT_OFF);
+	if (r >= 0 && !loop->gave_up)
+		r = sd_event_run(recording->connection.loop, timeout_usec);
+	if (r < 0)
+		fail_loop(loop, r);
 }
 
-/* With -S the stream is our own making, so it is for us to notice the lease's end. */
+/* With -S, sinkctl makes the stream itself, so it has to add the end when the lease has ended. */
 static void end_snapshots_with_lease(struct loop *loop)
 {
 	struct recording *recording = loop->recording;
@@ -305,6 +335,7 @@ static void conclude(struct loop *loop)
 	struct outcome *outcome = &recording->outcome;
 
 	progress_clear();
+	loop->stream = sd_event_source_unref(loop->stream);
 	saver_finish(&recording->saver);
 
 	/* Whether the daemon saw the exit before our Release is a race, and of no interest. */
@@ -321,26 +352,28 @@ static void conclude(struct loop *loop)
 		ask_to_end(loop);
 	if (options_name_task(recording->options))
 		dismiss_command(recording);
-	else if (recording->workload.running && loop->signalled_usec == 0 &&
-		 !recording->workload.terminated && outcome->totals.reason != SINKD_REASON_TARGET_EXITED)
+	else if (recording->workload.running && loop->last_signal == 0 && !recording->workload.terminated &&
+		 outcome->totals.reason != SINKD_REASON_TARGET_EXITED)
 		say("waiting for %s, which runs on untraced", recording->options->command[0]);
 }
 
 void loop_run(struct recording *recording)
 {
 	const struct options *options = recording->options;
-	_cleanup_(watchdog_stop) struct watchdog watchdog = WATCHDOG_INIT;
 	struct loop loop = {
 		.recording = recording,
-		.signal_fd = recording->connection.signal_fd,
+		.listener.heard = on_signal,
 		.toggles_done = options->delay.given && !options_start_late(options) ? 1 : 0,
 		.began_usec = now_usec(CLOCK_MONOTONIC),
 		.granted_usec = sinkd_lease_get_info(recording->lease)->since_usec,
 	};
 
+	int r = add_sources(&loop);
+	if (r < 0)
+		fail_loop(&loop, r);
+	recording->connection.listener = &loop.listener;
 	if (recording->saver.output.is_stream)
-		loop.signal_fd =
-			watchdog_start(&watchdog, loop.signal_fd, workload_get_fd(&recording->workload));
+		watchdog_start(workload_get_fd(&recording->workload));
 	loop.progress_due_usec =
 		progress_is_shown() ? loop.began_usec + PROGRESS_INTERVAL_USEC : USEC_INFINITY;
 	for (end_snapshots_with_lease(&loop); !recording->saver.ended && !loop.gave_up;
@@ -353,6 +386,11 @@ void loop_run(struct recording *recording)
 		step(&loop);
 	if (recording->workload.running && !recording->outcome.cut_short)
 		recording->outcome.interrupted_by = loop.last_signal;
+
+	watchdog_stop();
+	recording->connection.listener = &recording->connection.interrupter;
+	sd_event_source_unref(loop.command);
+	sd_event_source_unref(loop.control);
 	sinkd_call_cancel(loop.switching);
 	sinkd_call_cancel(loop.ending);
 }

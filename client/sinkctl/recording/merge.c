@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A snapshot is a preamble and then the newest part of the session's log, so two of them overlap or leave
- * a hole between them. The overlap runs to the last chunk that was taken before, and the frames that
- * followed it then. Where there is none, a gap stands for the hole. After snapshots without a chunk
- * there is nothing to overlap, so the next one has to reach back to the start of the trace.
+ * A snapshot is the newest part of the session's log, so two snapshots either overlap or have a hole
+ * between them. The overlap is skipped: it ends with the last chunk that was already taken, and the frames
+ * that followed that chunk at the time. A hole is reported as a gap. If no earlier snapshot had a chunk,
+ * there is a hole unless the new one reaches back to the start of the trace.
  */
 #include "merge.h"
 
@@ -50,7 +50,7 @@ static bool is_taken_chunk(const struct merge *merge, const struct walk *walk)
 		walk->chunk.aux_offset < merge->ring_ends[walk->chunk.sample.cpu]);
 }
 
-/* It was made for this snapshot's reader, so no earlier snapshot had it, nor what follows it. */
+/* A slow-reader gap is made for one reader and is not in the log, so it is never part of an overlap. */
 static bool is_own_loss(const struct walk *walk)
 {
 	return walk->frame.type == SINKD_FRAME_GAP && walk->gap.cause == SINKD_GAP_SLOW_READER;
@@ -102,7 +102,7 @@ static void count_frame(struct merge *merge, const struct walk *walk)
 	}
 }
 
-/* What is missing before a snapshot's first chunk, where earlier snapshots had chunks but none in common. */
+/* Judges the hole before a snapshot that has no chunk in common with the earlier ones. */
 static enum sinkd_completeness judge_sequel(const struct merge *merge, struct walk walk)
 {
 	while (walk_next(&walk) > 0) {
@@ -113,10 +113,11 @@ static enum sinkd_completeness judge_sequel(const struct merge *merge, struct wa
 				walk.chunk.aux_offset == merge->ring_ends[walk.chunk.sample.cpu];
 		return seamless ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
 	}
-	return SINKD_COMPLETE; /* the log keeps its newest chunk, so the snapshot has a gap for that */
+	/* The log always keeps its newest chunk, so a snapshot that lacks it has a gap of its own. */
+	return SINKD_COMPLETE;
 }
 
-/* Likewise, where they had no chunk. The trace begins with a WINDOW, and each ring at offset 0. */
+/* Judges the hole after snapshots without chunks. A whole trace begins with a WINDOW, and at offset 0. */
 static enum sinkd_completeness judge_beginning(struct walk walk)
 {
 	enum sinkd_completeness verdict = SINKD_COMPLETE;

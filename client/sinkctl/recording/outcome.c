@@ -68,38 +68,6 @@ int outcome_exit_status(const struct outcome *outcome, const struct options *opt
 	return outcome->command_ended && !outcome->command_dismissed ? outcome->command_status : STATUS_OK;
 }
 
-static const char *refusal_name(enum sinkd_error_kind kind)
-{
-	switch (kind) {
-	case SINKD_ERROR_INVALID:
-	case SINKD_ERROR_NOT_SUPPORTED:
-	case SINKD_ERROR_NAME_TAKEN:
-	case SINKD_ERROR_NO_LEASE:
-		return "usage";
-	case SINKD_ERROR_NO_TARGET:
-		return "no-target";
-	case SINKD_ERROR_NO_DAEMON:
-	case SINKD_ERROR_DAEMON_DIED:
-		return "no-daemon";
-	case SINKD_ERROR_NO_HARDWARE:
-		return "no-hardware";
-	case SINKD_ERROR_BUSY:
-		return "busy";
-	case SINKD_ERROR_LIMIT:
-		return "limit";
-	case SINKD_ERROR_DENIED:
-		return "denied";
-	case SINKD_ERROR_IO:
-		return "io-error";
-	case SINKD_ERROR_EXEC:
-		return "exec-failed";
-	case SINKD_ERROR_AGAIN:
-		return "interrupted";
-	default:
-		return "failed";
-	}
-}
-
 static const char *outcome_reason(const struct outcome *outcome)
 {
 	if (outcome->totals.reason != SINKD_REASON_NONE)
@@ -107,7 +75,7 @@ static const char *outcome_reason(const struct outcome *outcome)
 	if (outcome->totals.ended)
 		return "left";
 	return outcome->recorded && outcome->error.kind != SINKD_ERROR_IO ? "cut-short"
-									  : refusal_name(outcome->error.kind);
+									  : error_reason(&outcome->error);
 }
 
 static json_t *outcome_to_json(const struct outcome *outcome, int status)
@@ -135,7 +103,7 @@ static json_t *outcome_to_json(const struct outcome *outcome, int status)
 	return json_from_members(members, ELEMENTSOF(members));
 }
 
-/* Under whatever name. A terminal or /dev/null holds nothing that could be overwritten. */
+/* Whether the file is also the trace's output, by any name. A terminal or /dev/null may be both. */
 static bool is_the_trace(const struct stat *file, const struct options *options)
 {
 	const char *name = options->output ? options->output : "perf.data";

@@ -21,7 +21,7 @@ struct outcome {
 
 	bool recorded; /* there is an output, and the rest applies */
 	const char *output;
-	struct sinkd_totals totals; /* but for their message and warning */
+	struct sinkd_totals totals; /* without their message and warning, which are NULL */
 	char end_message[FAILURE_MESSAGE_MAX];
 	bool cut_short;
 	bool snapshots_missed; /* -S, but none was asked for */
@@ -39,9 +39,8 @@ void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *tota
 
 int outcome_exit_status(const struct outcome *outcome, const struct options *options);
 
-/* Empties the --summary file, so that a bad path is found early and no old summary survives. -1 without one.
- */
+/* Opens and empties the --summary file, so that a bad path is found early and no old summary survives. */
 int outcome_open_summary(const struct options *options, int *ret_fd, struct sinkd_error *error);
 
-/* Writes the summary file, if the fd is one, and yields the exit status. */
+/* Writes the summary file, unless the fd is -1, and yields the exit status. */
 int outcome_conclude(const struct outcome *outcome, const struct options *options, int summary_fd);

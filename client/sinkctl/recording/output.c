@@ -64,7 +64,7 @@ int output_prepare(struct output *output, const char *name, struct sinkd_error *
 	memcpy(directory, output->path, sizeof(directory));
 	int r = check_writable(dirname(directory));
 
-	/* An empty file may be another recording's, which has yet to write, so a new file is safer. */
+	/* An empty file may belong to a recording that has yet to write, so fill it only as a last resort. */
 	output->in_place = output->is_stream || (is_own_and_empty && (r < 0 || output_is_stdout(output)));
 	if (output->in_place)
 		r = check_writable(output->path);
@@ -81,7 +81,7 @@ bool output_is_stdout(const struct output *output)
 	       ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino && !S_ISCHR(ours.st_mode);
 }
 
-/* The file was empty when it was prepared, but a wait in the queue may lie between. */
+/* The file was empty in output_prepare, but someone may have used it while we waited in the queue. */
 static int open_in_place(struct output *output, struct sinkd_error *error)
 {
 	struct stat status;

@@ -7,18 +7,13 @@
 #include <sinkd/sinkd.h>
 
 struct output {
-	const char *name; /* as the user gave it */
-	bool is_stream;   /* standard output, a pipe or a device, which cannot hold a perf.data */
-	int fd;
+	const char *name;     /* as the user gave it */
+	bool is_stream;       /* standard output, a pipe or a device, which cannot hold a perf.data */
+	int fd;               /* -1 until it is open */
 	char path[PATH_MAX];  /* with symbolic links followed */
 	char draft[PATH_MAX]; /* the new file's name until the commit, or empty */
 	bool in_place;        /* a stream, or an empty file of the user's that cannot be replaced */
 };
-
-#define OUTPUT_INIT      \
-	{                \
-		.fd = -1 \
-	}
 
 /* Finds the problems that can be found without creating anything. NULL means perf.data. */
 int output_prepare(struct output *output, const char *name, struct sinkd_error *error);

@@ -51,11 +51,6 @@ bool saver_pump(struct saver *saver)
 	return !saver->ended;
 }
 
-int saver_get_fd(const struct saver *saver)
-{
-	return saver->ended ? -1 : sinkd_reader_get_fd(saver->reader);
-}
-
 void saver_finish(struct saver *saver)
 {
 	const struct sinkd_totals *totals = sinkd_reader_get_totals(saver->reader);

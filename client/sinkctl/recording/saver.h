@@ -13,11 +13,6 @@ struct saver {
 	bool ended; /* by END or by an error */
 };
 
-#define SAVER_INIT                    \
-	{                             \
-		.output = OUTPUT_INIT \
-	}
-
 /* For sinkd_writer_new and sinkd_convert. */
 unsigned saver_flags(const struct options *options);
 
@@ -27,9 +22,6 @@ int saver_begin(struct saver *saver, struct sinkd_reader *reader, const struct o
 
 /* Saves a bounded number of the frames that are waiting. Errors go to the outcome. True if more may wait. */
 bool saver_pump(struct saver *saver);
-
-/* What to poll for saver_pump; -1 once the stream has ended. */
-int saver_get_fd(const struct saver *saver);
 
 /* Makes the file valid, however far the stream came. */
 void saver_finish(struct saver *saver);

@@ -28,7 +28,7 @@ void snapshots_done(struct snapshots *snapshots)
 	closep(&snapshots->feed_fd);
 }
 
-/* Both ends of the pipe are ours, so they take turns. */
+/* sinkctl holds both ends of the pipe, so it has to alternate between writing and reading. */
 static int feed(const struct snapshots *snapshots, const struct buffer *stream, struct saver *saver)
 {
 	for (size_t fed = 0; fed < stream->size && !saver->ended;) {
@@ -43,7 +43,7 @@ static int feed(const struct snapshots *snapshots, const struct buffer *stream, 
 	return stream->error;
 }
 
-/* The flight recorder's size bounds it. */
+/* A snapshot fits in memory, since it is no larger than the flight recorder's log. */
 static int read_all(int fd, struct buffer *buffer)
 {
 	for (;;) {

@@ -10,11 +10,6 @@ struct snapshots {
 	struct merge merge;
 };
 
-#define SNAPSHOTS_INIT        \
-	{                     \
-		.feed_fd = -1 \
-	}
-
 /* Gives the reader to save. */
 int snapshots_open(struct snapshots *snapshots, struct sinkd_reader **ret, struct sinkd_error *error);
 void snapshots_done(struct snapshots *snapshots);

@@ -74,7 +74,7 @@ TEST(commands_and_acks)
 
 	closep(&in[1]);
 	assert_false(control_read(&control, &command));
-	assert_int_equal(control.fd, -1);
+	assert_true(control.exhausted);
 }
 
 TEST(only_a_fifo_is_a_fifo)

@@ -6,15 +6,16 @@
 #include <sys/eventfd.h>
 #include <sys/wait.h>
 
+#include "clock.h"
+#include "fileio.h"
 #include "loop.h"
-#include "signals.h"
 #include "synthetic.h"
 
 #define PATIENCE_SEC 30
 
 struct sinkd_call {
-	bool sent;
-	bool done;
+	sinkd_call_fn callback;
+	void *userdata;
 	bool finished;
 };
 
@@ -24,23 +25,28 @@ static struct recording recording;
 static struct sinkd_call call;
 static int bus_fd;
 
+int sinkd_client_new(_unused_ struct sinkd_client **ret, _unused_ struct sinkd_error *error)
+{
+	return 0;
+}
+
 int sinkd_client_get_fd(_unused_ const struct sinkd_client *client)
 {
 	return bus_fd;
 }
 
-/* What woke the loop is never the reply. */
 int sinkd_client_dispatch(_unused_ struct sinkd_client *client, _unused_ struct sinkd_error *error)
 {
-	return eventfd_read(bus_fd, &(eventfd_t){0});
+	assert_ok(eventfd_read(bus_fd, &(eventfd_t){0}));
+	TAKE_PTR(call.callback)(&call, call.userdata);
+	return 0;
 }
 
-/* That comes here. The lease ends after one call, once the command is gone. */
+/* The lease ends after one call, once the command is gone. */
 const struct sinkd_lease_info *sinkd_lease_get_info(_unused_ struct sinkd_lease *lease)
 {
 	static struct sinkd_lease_info info = {.reason = SINKD_REASON_RELEASED};
 
-	call.done = call.sent;
 	info.state = call.finished && !recording.workload.running ? SINKD_STATE_ENDED : SINKD_STATE_RUNNING;
 	return &info;
 }
@@ -53,7 +59,6 @@ int sinkd_lease_get_details(_unused_ struct sinkd_lease *lease, _unused_ struct 
 
 struct sinkd_call *sinkd_lease_start_async(_unused_ struct sinkd_lease *lease)
 {
-	call.sent = true;
 	assert_ok(eventfd_write(bus_fd, 1));
 	return &call;
 }
@@ -63,9 +68,11 @@ struct sinkd_call *sinkd_lease_release_async(struct sinkd_lease *lease)
 	return sinkd_lease_start_async(lease);
 }
 
-bool sinkd_call_is_done(const struct sinkd_call *call)
+int sinkd_call_set_callback(struct sinkd_call *call, sinkd_call_fn callback, void *userdata)
 {
-	return call->done;
+	call->callback = callback;
+	call->userdata = userdata;
+	return 0;
 }
 
 int sinkd_call_finish(struct sinkd_call *call, _unused_ struct sinkd_error *error)
@@ -86,15 +93,14 @@ static int set_up(_unused_ void **state)
 	options = (struct options){.no_build_ids = true};
 	recording = (struct recording){
 		.options = &options,
-		.connection.signal_fd = signals_open(&error),
-		.saver = SAVER_INIT,
+		.saver.output.fd = -1,
 		.control = {.fd = -1, .ack_fd = -1},
-		.snapshots = SNAPSHOTS_INIT,
+		.snapshots.feed_fd = -1,
 		.owns_lease = true,
 	};
 	recording.saver.outcome = &recording.outcome;
 	bus_fd = eventfd(0, EFD_CLOEXEC);
-	return bus_fd < 0;
+	return connection_open(&recording.connection, &options, &error);
 }
 
 static int tear_down(_unused_ void **state)
@@ -103,7 +109,8 @@ static int tear_down(_unused_ void **state)
 	saver_done(&recording.saver);
 	snapshots_done(&recording.snapshots);
 	outcome_done(&recording.outcome);
-	closep(&recording.connection.signal_fd);
+	control_done(&recording.control);
+	connection_done(&recording.connection);
 	return close(bus_fd);
 }
 
@@ -119,9 +126,16 @@ static void record_snapshots(void)
 	loop_run(&recording);
 }
 
-TEST(a_reply_that_comes_outside_dispatch_is_noticed)
+TEST(a_delay_starts_tracing)
 {
 	options.delay = (struct delay){.given = true, .toggles_usec = {1}, .n_toggles = 1};
+	record_snapshots();
+	assert_true(call.finished);
+}
+
+TEST(commands_may_come_from_a_regular_file)
+{
+	recording.control.fd = file_of("ping\nstop\n", strlen("ping\nstop\n"));
 	record_snapshots();
 	assert_true(call.finished);
 }
@@ -142,14 +156,15 @@ TEST(a_command_that_only_set_the_time_stays_dismissed)
 
 TEST(a_second_signal_ends_the_wait_for_a_streams_reader)
 {
-	static const uint8_t trace[4 << 20];
+	static const uint8_t trace[96 << 10];
 	_cleanup_synthetic_ struct synthetic stream = {0};
 	struct sinkd_reader *reader;
 	int ends[2], status;
 
 	put_segment(&stream);
 	put_chunk(&stream, 0, 0x10, trace, sizeof(trace));
-	_cleanup_close_ int input = file_of(stream.bytes.data, stream.bytes.size);
+	assert_ok(pipe(ends));
+	_cleanup_close_ int input = ends[0], feed = ends[1];
 	assert_ok(pipe(ends));
 	_cleanup_close_ int unread = ends[0];
 	recording.saver.output = (struct output){.is_stream = true, .fd = ends[1]};
@@ -160,9 +175,12 @@ TEST(a_second_signal_ends_the_wait_for_a_streams_reader)
 	assert_ok(child);
 	if (child == 0) {
 		(void)alarm(PATIENCE_SEC / 2);
-		loop_run(&recording);
+		/* An event loop does not survive a fork. */
+		if (connection_open(&recording.connection, &options, &error) >= 0)
+			loop_run(&recording);
 		_exit(0);
 	}
+	assert_ok(write_full(feed, stream.bytes.data, stream.bytes.size));
 	assert_int_equal(read(unread, &(char){0}, 1), 1);
 	while (waitpid(child, &status, WNOHANG) == 0) {
 		assert_ok(kill(child, SIGTERM));
@@ -177,7 +195,8 @@ TEST(a_second_signal_ends_the_wait_for_a_streams_reader)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		LOOP_TEST(a_reply_that_comes_outside_dispatch_is_noticed),
+		LOOP_TEST(a_delay_starts_tracing),
+		LOOP_TEST(commands_may_come_from_a_regular_file),
 		LOOP_TEST(a_command_that_only_set_the_time_stays_dismissed),
 		LOOP_TEST(a_second_signal_ends_the_wait_for_a_streams_reader),
 	};

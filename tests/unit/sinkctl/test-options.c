@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "arguments.h"
 #include "clock.h"
-#include "options.h"
 
 static struct options options;
 static struct failure failure;

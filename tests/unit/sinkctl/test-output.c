@@ -39,7 +39,7 @@ static int leave_directory(_unused_ void **state)
 
 static void save(const char *name, const char *text, bool commit)
 {
-	_cleanup_(output_done) struct output output = OUTPUT_INIT;
+	_cleanup_(output_done) struct output output = {.fd = -1};
 
 	assert_int_equal(output_prepare(&output, name, &error), 0);
 	assert_int_equal(output_open(&output, &error), 0);
@@ -80,7 +80,7 @@ static void assert_private(const char *name)
 
 TEST(an_empty_file_may_be_another_recordings)
 {
-	_cleanup_(output_done) struct output first = OUTPUT_INIT, second = OUTPUT_INIT;
+	_cleanup_(output_done) struct output first = {.fd = -1}, second = {.fd = -1};
 
 	assert_ok(output_prepare(&first, "out", &error));
 	assert_ok(output_open(&first, &error));
@@ -109,7 +109,7 @@ static void prepare_as_stdout(struct output *output, int fd)
 
 TEST(standard_output_is_filled_in_place_while_it_is_unused)
 {
-	_cleanup_(output_done) struct output first = OUTPUT_INIT, second = OUTPUT_INIT;
+	_cleanup_(output_done) struct output first = {.fd = -1}, second = {.fd = -1};
 	_cleanup_close_ int fd = open("out", O_WRONLY | O_CREAT, 0600);
 
 	assert_ok(fchmod(fd, 0644));
@@ -138,7 +138,7 @@ TEST(a_link_stays_a_link)
 
 TEST(a_fifo_takes_the_stream)
 {
-	struct output output = OUTPUT_INIT;
+	struct output output = {.fd = -1};
 
 	assert_int_equal(mkfifo("fifo", 0600), 0);
 	assert_int_equal(output_prepare(&output, "fifo", &error), 0);
@@ -148,7 +148,7 @@ TEST(a_fifo_takes_the_stream)
 
 TEST(a_blocked_backup_loses_neither_file)
 {
-	struct output output = OUTPUT_INIT;
+	struct output output = {.fd = -1};
 
 	save("out", "first", true);
 	assert_int_equal(mkdir("out.old", 0700), 0);
@@ -163,8 +163,8 @@ TEST(a_blocked_backup_loses_neither_file)
 
 TEST(bad_places_are_found_early)
 {
-	assert_int_equal(output_prepare(&(struct output)OUTPUT_INIT, "missing/out", &error), -ENOENT);
-	assert_int_equal(output_prepare(&(struct output)OUTPUT_INIT, ".", &error), -EISDIR);
+	assert_int_equal(output_prepare(&(struct output){.fd = -1}, "missing/out", &error), -ENOENT);
+	assert_int_equal(output_prepare(&(struct output){.fd = -1}, ".", &error), -EISDIR);
 	assert_int_equal(error.kind, SINKD_ERROR_IO);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "options.h"
+#include "arguments.h"
 
 #include <getopt.h>
 
@@ -124,7 +124,7 @@ static int check_record(struct options *options, struct failure *failure)
 {
 	uint64_t usec, bytes;
 
-	/* Otherwise it would queue, and only then find that there is no such program. */
+	/* Without this check, '--wait 30s' would queue first, and then fail to run a program named 30s. */
 	if (options->command && streq(options->command[-1], "--wait") &&
 	    parse_duration(options->command[0], &usec) >= 0)
 		return fail(failure, -EINVAL, "the time goes after '=', as in --wait=%s",
@@ -170,6 +170,7 @@ int options_parse(struct options *options, enum syntax syntax, int argc, char *c
 	int result = 0;
 
 	memset(options, 0, sizeof(*options));
+	options->syntax = syntax;
 	build_tables(&line);
 
 	/* Carry on past an error, so that a --summary after it is still honoured. The first is reported. */

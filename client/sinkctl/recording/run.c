@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "recording.h"
+#include "run.h"
 
 #include "loop.h"
 
@@ -58,27 +58,25 @@ static void run(struct recording *recording, recording_setup *setup)
 		return;
 	}
 
-	/* The command is running by now, so its trace is saved even under the draft's name. */
+	/* The command is running by now, so carry on even if the file has to keep its temporary name. */
 	if (output_commit(&recording->saver.output, &error) < 0)
 		outcome_fail(outcome, &error);
 	loop_run(recording);
 }
 
-int recording_main(const struct options *options, recording_setup *setup)
+int recording_run(const struct options *options, recording_setup *setup)
 {
 	_cleanup_(recording_done) struct recording recording = {
 		.options = options,
-		.connection = CONNECTION_INIT,
-		.saver = SAVER_INIT,
+		.saver = {.outcome = &recording.outcome, .output.fd = -1},
 		.control = {.fd = -1, .ack_fd = -1},
-		.snapshots = SNAPSHOTS_INIT,
+		.snapshots.feed_fd = -1,
 	};
 	_cleanup_close_ int summary_fd = -1;
 	struct sinkd_error error;
 
 	if (outcome_open_summary(options, &summary_fd, &error) < 0)
 		return report_error(&error);
-	recording.saver.outcome = &recording.outcome;
 	run(&recording, setup);
 	return outcome_conclude(&recording.outcome, options, summary_fd);
 }
