@@ -50,6 +50,8 @@ struct sinkd_segment {
 	size_t n_events;
 	const struct sinkd_tracer *const *tracers;
 	size_t n_tracers;
+	const uint8_t *time_conv; /* a whole PERF_RECORD_TIME_CONV, or NULL; since 1.1 */
+	size_t time_conv_size;
 };
 
 /* Executable memory of a traced process. */
@@ -150,6 +152,14 @@ SINKD_PUBLIC void sinkd_reader_free(struct sinkd_reader *reader);
  * Call it before sinkd_writer_new, for a stream that you pass along yourself.
  */
 SINKD_PUBLIC void sinkd_reader_set_local(struct sinkd_reader *reader);
+/* Since 1.1. */
+SINKD_PUBLIC bool sinkd_reader_is_local(const struct sinkd_reader *reader);
+
+/*
+ * The ELF image of the traced machine's vdso, or NULL if the stream has none. Ask once the first SEGMENT has
+ * come. The image lasts until the reader is next read. Since 1.1.
+ */
+SINKD_PUBLIC const uint8_t *sinkd_reader_get_vdso(const struct sinkd_reader *reader, size_t *ret_size);
 
 /* The reader's own. It reads no further than the frame in hand, so this is readable while frames wait. */
 SINKD_PUBLIC int sinkd_reader_get_fd(const struct sinkd_reader *reader);

@@ -92,7 +92,7 @@ static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
 {
 	struct sinkd_reader *reader = writer->reader;
 	const struct sinkd_frame *frame = &reader->parser.frame;
-	bool needs_host = reader->live && frame->type == SINKD_FRAME_SEGMENT && !writer->host_gathered;
+	bool needs_host = reader->local && frame->type == SINKD_FRAME_SEGMENT && !writer->host_gathered;
 
 	if (needs_host) {
 		host_gather(&reader->parser.host, frame->segment);

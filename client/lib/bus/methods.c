@@ -96,7 +96,7 @@ static int on_stream(struct sinkd_call *call, sd_bus_message *reply)
 	if (r < 0)
 		return r;
 
-	call->reader->live = true;
+	call->reader->local = true;
 	return call_complete(call);
 }
 

@@ -70,7 +70,7 @@ int perfdata_new(struct sinkd_reader *reader, struct destination *destination, u
 	file->reader = reader;
 	file->destination = destination;
 	file->binaries = binaries_make(flags);
-	file->binaries.live = reader->live;
+	file->binaries.local = reader->local;
 	file->binaries.host = &reader->parser.host;
 	file->sideband = (struct sideband){
 		.out = &file->pending, .events = &file->events, .binaries = &file->binaries};
@@ -166,14 +166,13 @@ static int write_records(struct perfdata *file, const struct sinkd_frame *frame,
 	return flush(file, (struct frame_cursor){0}, 0, error);
 }
 
-static int start_with_segment(struct perfdata *file, const struct segment *first, struct sinkd_error *error)
+static int start_with_segment(struct perfdata *file, const struct sinkd_segment *segment,
+			      struct sinkd_error *error)
 {
-	const struct sinkd_segment *segment = &first->public;
 	struct recovery_notes *notes = &file->head.notes;
 
 	file->pmu_type = segment->pmu_type;
-	if (first->time_conv)
-		buffer_append(&file->time_conv, first->time_conv, first->time_conv->size);
+	buffer_append(&file->time_conv, segment->time_conv, segment->time_conv_size);
 
 	notes->cpus_possible = MIN(segment->cpus_possible, CPUS_MAX);
 	notes->cpus_online = MIN(segment->cpus_online, CPUS_MAX);
@@ -192,7 +191,7 @@ static int write_segment(struct perfdata *file, const struct sinkd_frame *frame,
 	if (r >= 0)
 		r = events_learn(&file->events, frame->segment, error);
 	if (r >= 0 && file->offset == 0)
-		r = start_with_segment(file, file->reader->parser.segment, error);
+		r = start_with_segment(file, frame->segment, error);
 	return r < 0 ? r : write_records(file, frame, error);
 }
 

@@ -19,7 +19,6 @@ struct segment {
 	struct arena arena;
 	const struct sinkd_event *events[EVENTS_MAX];
 	const struct sinkd_tracer *tracer_of[CPUS_MAX];
-	const struct perf_event_header *time_conv; /* or NULL */
 };
 
 /* What a decoder needs from the traced machine itself. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "fileio.h"
+#include "vdso.h"
 
 /* Memory grows with the bytes that really come, whatever length a frame claims. */
 #define READ_STEP MIB
@@ -43,7 +44,24 @@ int sinkd_reader_get_fd(const struct sinkd_reader *reader)
 
 void sinkd_reader_set_local(struct sinkd_reader *reader)
 {
-	reader->live = true;
+	reader->local = true;
+}
+
+bool sinkd_reader_is_local(const struct sinkd_reader *reader)
+{
+	return reader->local;
+}
+
+const uint8_t *sinkd_reader_get_vdso(const struct sinkd_reader *reader, size_t *ret_size)
+{
+	const struct buffer *saved = &reader->parser.host.vdso;
+	struct frame_cursor image =
+		reader->local ? own_vdso() : (struct frame_cursor){saved->data, saved->size};
+
+	if (image.size == 0)
+		return NULL;
+	*ret_size = image.size;
+	return image.data;
 }
 
 int sinkd_reader_set_nonblocking(struct sinkd_reader *reader, bool nonblocking, struct sinkd_error *error)
@@ -77,14 +95,14 @@ int reader_report_short_read(struct sinkd_reader *reader, ssize_t result, struct
 		return report(error, SINKD_ERROR_AGAIN, r, "no more of the stream has come yet");
 	if (result < 0)
 		r = report(&reader->failure, SINKD_ERROR_IO, r, "cannot read the stream: %m");
-	else if (reader->stage == STAGE_STREAM_HEADER && !reader->live)
+	else if (reader->stage == STAGE_STREAM_HEADER && !reader->local)
 		r = report_bad_stream(&reader->failure, "the input is not a sinkd stream: it is %s",
 				      reader->raw.size == 0 ? "empty" : "too short");
 	else
 		r = report(&reader->failure, SINKD_ERROR_CUT_SHORT, r,
 			   "the stream was cut short after %" PRIu64 " whole chunks%s",
 			   reader->parser.totals.chunks,
-			   reader->live ? ": sinkd went away; see 'journalctl -u sinkd'" : "");
+			   reader->local ? ": sinkd went away; see 'journalctl -u sinkd'" : "");
 	return give_up(reader, r, error);
 }
 

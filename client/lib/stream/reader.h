@@ -18,7 +18,7 @@ enum reader_stage {
 struct sinkd_reader {
 	unsigned refs; /* the caller's, and a writer's */
 	int fd;
-	bool live; /* straight from the daemon, so its processes and kernel are this machine's */
+	bool local; /* straight from the daemon, so its processes and kernel are this machine's */
 	enum reader_stage stage;
 	struct sinkd_error failure; /* final */
 

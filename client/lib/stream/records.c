@@ -21,7 +21,7 @@ int record_next(struct frame_cursor *cursor, const struct perf_event_header **re
 	return 1;
 }
 
-static bool is_anonymous(const char *path)
+bool path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {
 		"//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV",
@@ -56,7 +56,7 @@ int record_get_mapping(const struct perf_event_header *record, struct sinkd_mapp
 		.size = map->size,
 		.offset = map->offset,
 		.path = path,
-		.anonymous = is_anonymous(path),
+		.anonymous = path_is_anonymous(path),
 	};
 	if (!second)
 		return !(record->misc & PERF_RECORD_MISC_MMAP_DATA);

@@ -15,3 +15,6 @@ int record_next(struct frame_cursor *cursor, const struct perf_event_header **re
 
 /* 1 for an executable mapping, whose path points into the record; 0 for any other record; -EBADMSG. */
 int record_get_mapping(const struct perf_event_header *record, struct sinkd_mapping *ret);
+
+/* Whether this is one of the kernel's names for memory that no file on disk holds. */
+bool path_is_anonymous(const char *path);

@@ -93,7 +93,8 @@ static int parse_time_conv(struct segment *segment, struct frame_cursor section)
 {
 	const struct perf_event_header *record = (const struct perf_event_header *)section.data;
 
-	if (segment->time_conv || section.size < TIME_CONV_SIZE_MIN || record->type != RECORD_TIME_CONV)
+	if (segment->public.time_conv || section.size < TIME_CONV_SIZE_MIN ||
+	    record->type != RECORD_TIME_CONV)
 		return -EBADMSG;
 
 	struct perf_event_header *copy = arena_alloc(&segment->arena, TIME_CONV_SIZE, 1);
@@ -103,7 +104,8 @@ static int parse_time_conv(struct segment *segment, struct frame_cursor section)
 	size_t size = section.size < TIME_CONV_SIZE ? TIME_CONV_SIZE_MIN : TIME_CONV_SIZE;
 	memcpy(copy, record, size);
 	copy->size = (uint16_t)size;
-	segment->time_conv = copy;
+	segment->public.time_conv = (const uint8_t *)copy;
+	segment->public.time_conv_size = size;
 	return 0;
 }
 

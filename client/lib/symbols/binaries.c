@@ -51,7 +51,7 @@ static int open_place(const struct binaries *binaries, enum place place, uint32_
 
 	if (place == PLACE_PATH)
 		return open_regular_file(AT_FDCWD, path);
-	if (!binaries->live)
+	if (!binaries->local)
 		return -ENOENT;
 
 	if (place == PLACE_PROCESS_ROOT)
@@ -82,7 +82,7 @@ static struct build_id find_build_id(const struct binaries *binaries, const stru
 	if (streq(path, VDSO_NAME) && binaries->host && record->address > UINT32_MAX)
 		return build_id_of_image(&binaries->host->vdso);
 
-	for (enum place place = 0; binaries->live && path[0] == '/' && place < PLACES; place++) {
+	for (enum place place = 0; binaries->local && path[0] == '/' && place < PLACES; place++) {
 		_cleanup_close_ int fd = open_place(binaries, place, record->pid, path);
 
 		if (fd >= 0 && is_mapped_file(fd, record, since_realtime_nsec))

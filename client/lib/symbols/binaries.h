@@ -10,7 +10,7 @@
 struct binaries {
 	bool listed;
 	bool cached;
-	bool live;               /* the mappings' pids and inodes are this machine's, now */
+	bool local;              /* the mappings' pids and inodes are this machine's, now */
 	const struct host *host; /* or NULL */
 	int cache_fd;
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "cache.h"
 
-#include <limits.h>
 #include <pwd.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
@@ -40,7 +39,7 @@ static void read_perf_config(const char *path, char root[static PATH_MAX])
 	}
 }
 
-static void find_root(char root[static PATH_MAX])
+void cache_find_root(char root[static PATH_MAX])
 {
 	const char *home = secure_getenv("HOME");
 	const char *only_config = secure_getenv("PERF_CONFIG");
@@ -65,7 +64,7 @@ int cache_open(void)
 {
 	char root[PATH_MAX];
 
-	find_root(root);
+	cache_find_root(root);
 	if (streq(root, "/dev/null"))
 		return -EOPNOTSUPP;
 	if (mkdir(root, 0755) < 0 && errno != EEXIST)

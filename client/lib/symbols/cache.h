@@ -5,9 +5,13 @@
  */
 #pragma once
 
-#include "build-id.h"
+#include <limits.h>
 
-#define VDSO_NAME "[vdso]"
+#include "build-id.h"
+#include "vdso.h"
+
+/* ~/.debug, unless perf's configuration names another folder. */
+void cache_find_root(char root[static PATH_MAX]);
 
 /* Makes the root if need be. -EOPNOTSUPP if perf's configuration turns the cache off. */
 int cache_open(void);

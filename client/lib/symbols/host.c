@@ -2,10 +2,9 @@
 #include "host.h"
 
 #include <fcntl.h>
-#include <link.h>
-#include <sys/auxv.h>
 
 #include "build-id.h"
+#include "vdso.h"
 
 bool segment_sees_kernel(const struct sinkd_segment *segment)
 {
@@ -13,16 +12,6 @@ bool segment_sees_kernel(const struct sinkd_segment *segment)
 		if (!segment->events[i]->attr->exclude_kernel)
 			return true;
 	return segment->flags & SINKD_SEGMENT_KERNEL;
-}
-
-/* Every 64-bit process has the same vdso, so this one's will do. Its section headers come last. */
-static void gather_vdso(struct host *host)
-{
-	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
-
-	if (header)
-		buffer_append(&host->vdso, header,
-			      header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
 static uint64_t find_kernel_text(void)
@@ -57,7 +46,7 @@ void host_gather(struct host *host, const struct sinkd_segment *segment)
 {
 	buffer_done(&host->vdso);
 	host->kernel = (struct sinkd_wire_host){.size = sizeof(host->kernel)};
-	gather_vdso(host);
+	buffer_append(&host->vdso, own_vdso().data, own_vdso().size);
 	if (segment_sees_kernel(segment))
 		gather_kernel(host);
 }
