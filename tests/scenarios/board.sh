@@ -62,3 +62,41 @@ start_stop_filter() {
 	expect_calls perf.data alpha 1000
 	expect_branches perf.data 'workload_parse|main|exit' 0
 }
+
+# check_duration FUNCTION LEAST-NSEC MOST-NSEC [ITRACE-FLAGS]: from main's call to the return, within 10%
+check_duration() {
+	local nsec
+	nsec=$(perf script -f --itrace="b${4:-}" --ns -F time,ip,sym,addr | awk -v name="$1" '
+		$3 == "main" && $6 == name { start = $1 }
+		$3 == name && $6 == "main" { printf "%d\n", ($1 - start) * 1e9 }')
+	((nsec >= $2 * 9 / 10 && nsec <= $3 * 11 / 10)) || fail "$1 decodes as '$nsec' ns, and took $2 to $3 ns"
+}
+
+# The workload's own clock is the reference, so a busy host moves both sides alike.
+scenario trace_tells_the_time topology=shared,server
+trace_tells_the_time() {
+	local name least most
+	as alice taskset -c 1 sinkctl record -- sleeps 50000 >measured
+	expect_match measured '^nap [0-9]{8}' '^busy [0-9]{6}'
+	while read -r name least most; do
+		on_host perf.data check_duration "$name" "$least" "$most"
+		on_host --perf 7.3 perf.data check_duration "$name" "$least" "$most"
+	done <measured
+}
+
+scenario the_switches_work kernel=6.12
+the_switches_work() {
+	local etr=/sys/bus/coresight/devices/tmc_etr0
+	forbid_tracer 2
+	expect_equal "$(</sys/bus/event_source/devices/cs_etm/cpu2/mgmt/trcauthstatus)" 0x88 TRCAUTHSTATUS
+	shrink_etr_buffers
+	stock_record -N -e cs_etm//u -m,8M --per-thread -o /dev/null -- true
+	expect_equal "$(($(<$etr/mgmt/rsz) * 4))" $((1 << 20)) "the size of the ETR's buffer"
+
+	# Each sleep of the workload stops the ETR.
+	slow_etr_stop 200000
+	stock_record -e cs_etm//u -- sh -c 'taskset -c 2 beta 100; exec taskset -c 1 sleeps 1000' >measured
+	(($(awk '$1 == "nap" { print $2 }' measured) >= 200000000)) || fail "the ETR stopped at once: $(<measured)"
+	expect_calls perf.data nap 1
+	expect_branches perf.data beta 0
+}

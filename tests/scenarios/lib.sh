@@ -28,16 +28,13 @@ home_of() { # USER: a folder that is empty when the scenario starts
 	echo "$WORK/home/$1"
 }
 
-become() { # USER COMMAND...
-	local user=$1
-	shift
-	# A script's background jobs would otherwise ignore SIGINT and SIGQUIT.
-	exec env --default-signal=INT,QUIT HOME="$WORK/home/$user" USER="$user" \
-		setpriv --reuid "$user" --regid "$user" --init-groups -- "$@"
+# become USER COMMAND...: in place of this shell, which may be a background job. Those ignore SIGINT and SIGQUIT.
+become() {
+	HOME=$WORK/home/$1 USER=$1 exec env --default-signal=INT,QUIT setpriv --reuid "$1" --regid "$1" --init-groups -- "${@:2}"
 }
 
 as() { # USER COMMAND...
-	(become "$@")
+	HOME=$WORK/home/$1 USER=$1 setpriv --reuid "$1" --regid "$1" --init-groups -- "${@:2}"
 }
 
 # spawn USER COMMAND...: in the background, with $! the command's own PID
@@ -94,11 +91,14 @@ not() {
 
 # wait_for COMMAND...: until it succeeds, or the scenario times out
 wait_for() {
-	local silent
+	local silent start pause
 	echo "waiting for: $*" >&2
 	exec {silent}<>"$WORK/.silent"
-	until "$@" >/dev/null 2>&1; do
-		read -r -t 0.2 -u $silent || true # starting `sleep` would keep an emulated CPU busy
+	until start=${EPOCHREALTIME/[.,]/} && "$@" >/dev/null 2>&1; do
+		# Rest for twice as long as the command took, so that polling leaves the machine to what is awaited.
+		pause=$((2 * (${EPOCHREALTIME/[.,]/} - start)))
+		printf -v pause 0.%06d $((pause < 30000 ? 30000 : pause > 300000 ? 300000 : pause))
+		read -r -t "$pause" -u $silent || true # starting `sleep` would keep an emulated CPU busy
 	done
 	exec {silent}<&-
 }
@@ -150,6 +150,25 @@ use_polkit() {
 	need_board
 	defer board-polkit off
 	board-polkit on
+}
+
+slow_etr_stop() { # USEC
+	need_board
+	defer board-switch etr-stop 0
+	board-switch etr-stop "$1"
+}
+
+forbid_tracer() { # CPU
+	need_board
+	defer board-switch authorise "$1"
+	board-switch forbid "$1"
+}
+
+# From now on, a ring of 8 MiB or more silently gets an ETR buffer of 1 MiB. Call it while nothing traces.
+shrink_etr_buffers() {
+	need_board
+	defer board-switch small-buffer off
+	board-switch small-buffer on
 }
 
 # --- Recordings. These checks run after the scenario, on the host, where decoding is faster.

@@ -33,6 +33,7 @@ add_workload(falls-over falls-over.c)
 add_workload(turns-private turns-private.c)
 add_workload(with-jit with-jit.c)
 add_workload(in-relay in-relay.c)
+add_workload(sleeps sleeps.c)
 
 add_workload(timed timed.c)
 target_link_options(timed PRIVATE -no-pie)

@@ -57,7 +57,7 @@ install_sinkd() { # DESTDIR
 	cross_install "$CHECKOUT" "$CHECKOUT/build/board" "$1" -DCMAKE_INSTALL_PREFIX=/usr \
 		-DCMAKE_INSTALL_LIBDIR=lib/aarch64-linux-gnu -DSINKD_BUILD_TESTS=OFF -DSINKD_BUILD_EXAMPLES=ON
 	mkdir -p "$1/usr/local/bin" "$1/etc/sysusers.d"
-	printf 'm %s sinkd\n' alice bob >"$1/etc/sysusers.d/users-of-sinkd.conf"
+	printf 'm %s sinkd\n' alice bob user{1..8} >"$1/etc/sysusers.d/users-of-sinkd.conf"
 	# The examples have no install rule, but scenarios run them.
 	for program in "$CHECKOUT"/build/board/bin/*; do
 		[[ ! -x $program || $(find "$1" -type f -name "${program##*/}") ]] || cp "$program" "$1/usr/local/bin"

@@ -18,6 +18,7 @@ enum {
 	MODE = 0x028,
 	DBALO = 0x118,
 	FFCR = 0x304,
+	STOP_USEC = 0xe00, /* the board's own: how long a stop takes. board-switch sets it. */
 };
 
 enum {
@@ -163,12 +164,18 @@ static void stop(struct tmc *tmc)
 
 void tmc_written(struct tmc *tmc, unsigned offset)
 {
+	uint32_t stall_usec = 0;
+
 	pthread_mutex_lock(&tmc->lock);
-	if (offset == CTL && REG(tmc, CTL) & CTL_CAPTURE)
+	if (offset == CTL && REG(tmc, CTL) & CTL_CAPTURE) {
 		start(tmc);
-	else if (offset == CTL || (offset == FFCR && REG(tmc, FFCR) & FFCR_FLUSH))
+	} else if (offset == CTL || (offset == FFCR && REG(tmc, FFCR) & FFCR_FLUSH)) {
+		stall_usec = tmc->state == TMC_CAPTURING ? REG(tmc, STOP_USEC) : 0;
 		stop(tmc);
-	else if (offset == RRP)
+	} else if (offset == RRP) {
 		begin_reading(tmc);
+	}
 	pthread_mutex_unlock(&tmc->lock);
+	if (stall_usec)
+		g_usleep(stall_usec);
 }
