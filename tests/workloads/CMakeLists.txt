@@ -1,6 +1,6 @@
 # Also a project of its own, so that a board without sinkd can have the workloads.
 cmake_minimum_required(VERSION 3.25)
-project(sinkd-workloads C)
+project(sinkd-workloads C CXX)
 
 # -O1 keeps each call a call and each function apart.
 add_compile_options(-O1 -g -Wall -Wextra -Wconversion -Werror)
@@ -37,3 +37,19 @@ add_workload(sleeps sleeps.c)
 
 add_workload(timed timed.c)
 target_link_options(timed PRIVATE -no-pie)
+
+# For the decoder.
+add_workload(bad-pointer bad-pointer.c)
+add_workload(requests requests.c)
+add_workload(throws throws.cc)
+add_workload(twists twists.c)
+target_compile_options(twists PRIVATE -foptimize-sibling-calls)
+target_link_libraries(twists PRIVATE calls)
+
+function(add_plugin name padding)
+	add_library(${name} MODULE libplugin.c)
+	target_compile_definitions(${name} PRIVATE NAME=${name} PADDING="${padding}")
+	install(TARGETS ${name} DESTINATION lib)
+endfunction()
+add_plugin(first 0)
+add_plugin(second 7)
