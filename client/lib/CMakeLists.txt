@@ -6,10 +6,11 @@ add_library(sinkd-objects OBJECT
   base/arena.c base/enums.c base/error.c
   bus/acquire.c bus/bus.c bus/call.c bus/connection.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
   bus/options.c bus/request.c bus/status.c
-  perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/sideband.c
-  perfdata/tracers.c
+  perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/reuse.c
+  perfdata/sections.c perfdata/sideband.c perfdata/tracers.c
   stream/destination.c stream/maps.c stream/parse.c stream/reader.c stream/records.c stream/segment.c
-  symbols/binaries.c symbols/build-id.c symbols/cache.c symbols/host.c symbols/kcore.c)
+  stream/totals.c
+  symbols/binaries.c symbols/build-id.c symbols/cache.c symbols/host.c symbols/kcore.c symbols/locate.c)
 target_include_directories(sinkd-objects PRIVATE base bus perfdata stream symbols)
 target_link_libraries(sinkd-objects PUBLIC common PkgConfig::systemd PkgConfig::elf)
 sinkd_strict(sinkd-objects)

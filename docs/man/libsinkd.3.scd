@@ -38,6 +38,7 @@ function or to *sinkd_call_cancel*().
 Describe a lease with *sinkd_request_new*() and its setters, and take it with
 *sinkd_acquire*(). If the request may queue, follow with
 *sinkd_lease_wait_ready*(). *sinkd_find_lease*() finds one by its id or name.
+*sinkd_get_details*() describes one by its id alone.
 
 *sinkd_lease_start*() and *sinkd_lease_stop*() bound a window of trace, any
 number of times. *sinkd_lease_release*() ends the lease. *sinkd_lease_free*()
@@ -61,8 +62,12 @@ tells a decoder which file is behind an address.
 *sinkd_writer_new*() saves a reader's stream, as perf.data or as it is. Call
 *sinkd_writer_run*(), or *sinkd_writer_next*() for each frame and then
 *sinkd_writer_finish*(). *sinkd_lease_save*() saves a snapshot in one call.
-*sinkd_convert*() makes a perf.data from a saved stream, or from one whose
+*sinkd_convert*() makes a perf.data from a saved stream, or from a file whose
 writing was cut short.
+
+After finishing, *sinkd_writer_get_warning*() says what perf will not decode: a
+binary that was not cached, or an address at which different code ran in turn.
+*sinkd_kcore_save*() copies the kernel's code, as *perf record --kcore* does.
 
 # RETURN VALUE
 

@@ -132,14 +132,14 @@ struct sinkd_totals {
 	uint64_t gaps_by_cause[SINKD_GAP_CAUSE_SLOTS];
 	uint64_t lost_bytes; /* as far as the gaps say */
 	uint64_t lost_nsec;
-	enum sinkd_completeness completeness; /* SINKD_GAPS once the stream is found cut short or bad */
+	enum sinkd_completeness completeness; /* also SINKD_GAPS for a bad stream, or one without trace */
 	uint64_t anonymous_mappings;          /* executable ones, which perf cannot decode */
-	bool pid_namespace;                   /* the target is not in the initial one */
-	bool ended;                           /* END has come, with the next two */
+	bool pid_namespace;                   /* a traced task is not in the initial one */
+	bool ended;                           /* END has come; reason and message are then its own */
 	enum sinkd_reason reason;
 	const char *message;
-	const char
-		*warning; /* sinkd_writer_get_warning's, from sinkd_convert and sinkd_lease_save; else "" */
+	/* From sinkd_convert and sinkd_lease_save, the text of sinkd_writer_get_warning; otherwise "". */
+	const char *warning;
 };
 
 /* Reads from a pipe, socket or file, blocking or not as the fd is. */
@@ -161,7 +161,7 @@ SINKD_PUBLIC bool sinkd_reader_is_local(const struct sinkd_reader *reader);
  */
 SINKD_PUBLIC const uint8_t *sinkd_reader_get_vdso(const struct sinkd_reader *reader, size_t *ret_size);
 
-/* The reader's own. It reads no further than the frame in hand, so this is readable while frames wait. */
+/* The reader keeps this fd. It never reads past the current frame, so the fd is readable while more wait. */
 SINKD_PUBLIC int sinkd_reader_get_fd(const struct sinkd_reader *reader);
 /* Sets O_NONBLOCK, which every copy of the fd shares. */
 SINKD_PUBLIC int sinkd_reader_set_nonblocking(struct sinkd_reader *reader, bool nonblocking,
@@ -169,7 +169,8 @@ SINKD_PUBLIC int sinkd_reader_set_nonblocking(struct sinkd_reader *reader, bool 
 
 /*
  * 1 with a frame, or 0 when called after END. After SINKD_ERROR_AGAIN (-EAGAIN or -EINTR), call it again.
- * Other errors are final, and every frame before them is good; SINKD_ERROR_CUT_SHORT is one.
+ * Other errors are final, and every frame before them is good; SINKD_ERROR_CUT_SHORT is one. A stream
+ * that ended early has a GAP frame with SINKD_GAP_CUT_SHORT, which the reader adds if it must.
  */
 SINKD_PUBLIC int sinkd_reader_next(struct sinkd_reader *reader, const struct sinkd_frame **ret,
 				   struct sinkd_error *error);

@@ -30,7 +30,8 @@ enum sinkd_sample_flags {
 SINKD_PUBLIC struct sinkd_request *sinkd_request_new(void);
 SINKD_PUBLIC void sinkd_request_free(struct sinkd_request *request);
 
-/* The target: the last of these five counts. A pid or tid is pinned at once, and 0 means the caller. */
+/* Each of these five sets the target, and the last call wins. A pid or tid is pinned at once, and 0 means the
+ * caller. */
 SINKD_PUBLIC void sinkd_request_set_process(struct sinkd_request *request, pid_t pid);
 SINKD_PUBLIC void sinkd_request_set_thread(struct sinkd_request *request, pid_t tid);
 SINKD_PUBLIC void sinkd_request_set_pidfd(struct sinkd_request *request, int pidfd, enum sinkd_scope scope);

@@ -31,6 +31,7 @@ enum sinkd_frame_type {
 	SINKD_FRAME_GAP = 5,
 	SINKD_FRAME_END = 6,
 	SINKD_FRAME_HOST = 7,
+	SINKD_FRAME_ORIGIN = 8,
 };
 
 /* A reader that does not know the type must stop instead of skipping it. */
@@ -219,6 +220,16 @@ struct sinkd_wire_host {
 	uint64_t kernel_text;          /* the address of _stext; likewise, and 0 if it is hidden */
 	uint8_t kernel_build_id[20];
 	uint32_t reserved;
+};
+
+/*
+ * ORIGIN: where the recording was made, and by what command. libsinkd writes it after HOST; the daemon never
+ * sends it. Followed by the words of the command line, each of which ends in a NUL.
+ */
+struct sinkd_wire_origin {
+	uint32_t size;
+	uint32_t reserved;
+	char host_name[64];
 };
 
 #endif

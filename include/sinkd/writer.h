@@ -38,11 +38,16 @@ SINKD_PUBLIC int sinkd_writer_next(struct sinkd_writer *writer, const struct sin
  */
 SINKD_PUBLIC int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error);
 
-/* Saves the rest of the stream, waiting as needed, and finishes even on failure. CUT_SHORT leaves a valid
- * file. */
+/*
+ * Saves the rest of the stream, waiting as needed, and finishes even on failure. SINKD_ERROR_CUT_SHORT leaves
+ * a valid file. So does the SINKD_ERROR_BAD_STREAM for input that goes on after END, which is left unread.
+ */
 SINKD_PUBLIC int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error);
 
-/* A printable line on what may keep the file from decoding, such as a binary that was not cached, or "". */
+/*
+ * A printable line on what may keep the file from decoding, such as a binary that was not cached, or "".
+ * Several warnings are joined by "; ". Ask after sinkd_writer_finish, which finds some of them.
+ */
 SINKD_PUBLIC const char *sinkd_writer_get_warning(const struct sinkd_writer *writer);
 
 /*
@@ -56,7 +61,7 @@ SINKD_PUBLIC int sinkd_convert(int input_fd, int output_fd, unsigned flags, stru
 SINKD_PUBLIC int sinkd_lease_save(struct sinkd_lease *lease, int fd, unsigned flags,
 				  struct sinkd_totals **ret, struct sinkd_error *error);
 
-/* Only for what those two returned. */
+/* Only for totals from sinkd_convert and sinkd_lease_save. */
 SINKD_PUBLIC void sinkd_totals_free(struct sinkd_totals *totals);
 
 /*

@@ -9,7 +9,7 @@ has_captured() { # LEASE BYTES
 scenario eight_readers_one_stopped kernel=6.12 timeout=240
 eight_readers_one_stopped() {
 	spawn alice taskset -c 3 alpha --wait go --rounds 40 --pause 150000 10000
-	local target=$! lease readers=() i
+	local target=$! lease readers=() i offset size
 	await_gate go
 	lease=$(as alice sinkctl acquire --name many -m,1M --log-size 2M -p $target)
 	for i in {0..7}; do
@@ -25,7 +25,9 @@ eight_readers_one_stopped() {
 	open_gate go
 	for i in {1..7}; do
 		expect_exit 0 "${readers[i]}"
-		cmp 1.data "$i.data"
+		# The headers differ, since each holds its reader's command line. These bytes say where the records are.
+		read -r offset size < <(od -An -tu8 -j 40 -N 16 1.data)
+		cmp --ignore-initial "$offset" --bytes "$size" 1.data "$i.data"
 	done
 	expect_summary 1.json completeness complete bytes "$(lease_detail "$lease" bytes)"
 	expect_calls 1.data alpha 400000

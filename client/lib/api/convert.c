@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Whole recordings in one call. */
+#include <inttypes.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 
 #include "fileio.h"
 #include "finalise.h"
 #include "perfdata.h"
+#include "sections.h"
 #include "writer.h"
 
 struct totals {
@@ -18,7 +21,7 @@ void sinkd_totals_free(struct sinkd_totals *totals)
 	free(totals);
 }
 
-/* A stream that was cut short is saved, and only its totals tell. */
+/* A stream that was cut short is no error here. Its totals say so. */
 static int save_stream(struct sinkd_reader *reader, int fd, unsigned flags, struct totals *totals,
 		       struct sinkd_error *error)
 {
@@ -60,10 +63,26 @@ static int copy_whole_file(int from, int to)
 	return n < 0 ? negative_errno() : 0;
 }
 
-static int recover(int input_fd, int output_fd, unsigned flags, struct totals *totals,
-		   struct sinkd_error *error)
+static int check_nothing_follows(int fd, const struct file_head *head, struct sinkd_error *error)
+{
+	struct stat status;
+	uint64_t end;
+
+	if (sections_find_end(fd, head, &end) < 0 || fstat(fd, &status) < 0 ||
+	    (uint64_t)status.st_size <= end)
+		return 0;
+	return report_bad_stream(
+		error,
+		"more follows the end of the perf.data, as when two files are joined; split the input with 'head -c %" PRIu64
+		"' and 'tail -c +%" PRIu64 "'",
+		end, end + 1);
+}
+
+static int repair(int input_fd, int output_fd, unsigned flags, struct totals *totals,
+		  struct sinkd_error *error)
 {
 	_cleanup_(binaries_done) struct binaries binaries = binaries_make(flags);
+	struct finalised finalised;
 	struct file_head head;
 
 	if (flags & SINKD_WRITE_STREAM)
@@ -78,16 +97,21 @@ static int recover(int input_fd, int output_fd, unsigned flags, struct totals *t
 		return report_bad_stream(
 			error,
 			"the input is a perf.data that sinkd did not write, or that ends before its first record");
+	if (r >= 0 && check_nothing_follows(input_fd, &head, error) < 0)
+		return -EBADMSG;
 	if (r >= 0)
 		r = copy_whole_file(input_fd, output_fd);
 	if (r >= 0)
-		r = file_finalise(output_fd, 0, &binaries, &totals->public);
+		r = file_finalise(output_fd, 0, &binaries, &finalised);
 	if (r >= 0)
 		r = collect_late_error(output_fd);
 	if (r < 0)
 		return report(error, SINKD_ERROR_IO, r, "cannot copy the recording: %m");
 
-	binaries_describe_misses(&binaries, totals->warning, sizeof(totals->warning));
+	binaries_finish(&binaries);
+	memcpy(totals->warning, finalised.warning, sizeof(totals->warning));
+	binaries_warn(&binaries, totals->warning, sizeof(totals->warning));
+	totals->public = finalised.totals;
 	totals->public.warning = totals->warning;
 	return 0;
 }
@@ -106,8 +130,8 @@ int sinkd_convert(int input_fd, int output_fd, unsigned flags, struct sinkd_tota
 
 	int r = totals ? writer_check_arguments(input_fd, output_fd, flags, error) : report_oom(error);
 	if (r >= 0)
-		r = (is_perf_data(input_fd) ? recover : convert_stream)(input_fd, output_fd, flags, totals,
-									error);
+		r = (is_perf_data(input_fd) ? repair : convert_stream)(input_fd, output_fd, flags, totals,
+								       error);
 	if (r >= 0 && ret)
 		*ret = &TAKE_PTR(totals)->public;
 	return r;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "host.h"
+#include "locate.h"
 #include "perfdata.h"
 
 #define WRITER_FLAGS                                                                     \
@@ -79,7 +80,7 @@ static int copy_frame(struct sinkd_writer *writer, bool with_host, struct sinkd_
 	if (!writer->header_copied)
 		frame_put_stream_header(&before);
 	if (with_host)
-		host_put_frame(&reader->parser.host, &before);
+		host_put_frames(&reader->parser.host, &before);
 	if (before.error < 0)
 		return report_oom(error);
 
@@ -99,6 +100,15 @@ static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
 		writer->host_gathered = true;
 	}
 
+	/* A copy of a stored stream stays as it is. A local one is given its build-ids while they can be
+	 * found. */
+	if (!(writer->flags & SINKD_WRITE_NO_BUILD_IDS) && (reader->local || writer->perfdata) &&
+	    identify_mappings(frame, &reader->parser.host, reader->local)) {
+		int r = reader_parse(reader, error);
+		if (r < 0)
+			return r;
+	}
+
 	if (frame->chunk && (reader->loading || (writer->flags & SINKD_WRITE_KEEP_DATA))) {
 		int r = reader_load_rest(reader, error);
 		if (r < 0)
@@ -108,7 +118,7 @@ static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
 				: copy_frame(writer, needs_host, error);
 }
 
-/* Gives NULL for a frame that is not for the caller's eyes. */
+/* Returns 1 with the frame, which is NULL if callers are not shown it. */
 static int save_frame(struct sinkd_writer *writer, const struct sinkd_frame **ret, struct sinkd_error *error)
 {
 	int r = reader_open_frame(writer->reader, error);
@@ -145,6 +155,10 @@ int sinkd_writer_next(struct sinkd_writer *writer, const struct sinkd_frame **re
 
 	while ((r = save_frame(writer, &frame, &failure)) > 0 && !frame)
 		continue;
+	if (r == 0 || (r < 0 && failure.kind == SINKD_ERROR_CUT_SHORT)) {
+		frame = reader_take_inferred(writer->reader);
+		r = frame ? 1 : r;
+	}
 	if (r > 0 && ret)
 		*ret = frame;
 	if (r >= 0)
@@ -152,7 +166,7 @@ int sinkd_writer_next(struct sinkd_writer *writer, const struct sinkd_frame **re
 
 	if (failure.kind != SINKD_ERROR_AGAIN) {
 		writer->failure = failure;
-		writer->reader->parser.totals.completeness = SINKD_GAPS;
+		writer->reader->totals.completeness = SINKD_GAPS;
 	}
 	return error_forward(error, &failure);
 }
@@ -170,7 +184,7 @@ int sinkd_writer_finish(struct sinkd_writer *writer, struct sinkd_error *error)
 			r = destination_fail(&writer->destination, r, error);
 	}
 	if (r < 0)
-		writer->reader->parser.totals.completeness = SINKD_GAPS;
+		writer->reader->totals.completeness = SINKD_GAPS;
 	return r;
 }
 
@@ -198,5 +212,7 @@ int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error)
 	int r = sinkd_writer_finish(writer, error);
 	if (r < 0 && writer->failure.kind == SINKD_ERROR_CUT_SHORT)
 		return r;
-	return writer->failure.code < 0 ? error_forward(error, &writer->failure) : r;
+	if (writer->failure.code < 0)
+		return error_forward(error, &writer->failure);
+	return r < 0 ? r : reader_check_nothing_follows(writer->reader, error);
 }

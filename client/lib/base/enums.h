@@ -9,5 +9,5 @@ enum sinkd_priority priority_from_name(const char *name);
 enum sinkd_scope scope_from_name(const char *name);
 enum sinkd_drain drain_from_name(const char *name);
 
-/* Here it gives SINKD_GAPS, which claims the least. */
+/* A word that is too new gives SINKD_GAPS, so that nothing is called complete by mistake. */
 enum sinkd_completeness completeness_from_name(const char *name);

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "text.h"
-
 _Static_assert(sizeof(struct sinkd_error) == 1096,
 	       "callers allocate it, so new members come out of reserved");
 

@@ -3,7 +3,7 @@
 
 #include <sinkd/sinkd.h>
 
-#include "macro.h"
+#include "text.h"
 
 /* The error may be NULL. The message is made printable, and %m stands for the code. */
 void error_set(struct sinkd_error *error, enum sinkd_error_kind kind, int code, const char *format, ...)
@@ -29,8 +29,14 @@ static inline int error_forward(struct sinkd_error *error, const struct sinkd_er
 	return kept->code;
 }
 
-/* Where to report into an error that keeps only its first failure. */
+/* For an error that keeps only its first failure: returns it while it is empty, and NULL afterwards. */
 static inline struct sinkd_error *error_first(struct sinkd_error *kept)
 {
 	return kept->code < 0 ? NULL : kept;
 }
+
+#define WARNING_SIZE 4096
+
+/* Starts another warning in a line of them. */
+#define warning_begin(text, size, format, ...) \
+	text_append(text, size, "%s" format, *(text) ? "; " : "" __VA_OPT__(, ) __VA_ARGS__)

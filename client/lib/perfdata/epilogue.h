@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Left alone, perf loses the end of the trace in two ways. Both are cured by bytes that hold no instruction.
+ * perf loses the end of the trace in two ways. The writer prevents both by adding bytes that hold no
+ * instruction.
  *
  * It drops whatever its decoder still holds once a chunk's last bytes are taken in: the rest of a formatter
  * frame, or of an atom packet. So every chunk gets a tail.

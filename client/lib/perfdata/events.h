@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A file's events, and the way from a stream's event ids to theirs. */
+/* A file's events, and the map from a stream's event ids to them. */
 #pragma once
 
 #include "format.h"

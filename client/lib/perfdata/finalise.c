@@ -5,31 +5,36 @@
 
 #include "epilogue.h"
 #include "fileio.h"
+#include "reuse.h"
+#include "sections.h"
+#include "totals.h"
 
-#define WINDOW_SIZE (128 * KIB)
-/* Read after a jump, where the next thing is likely to be another chunk to jump over. */
-#define WINDOW_SIZE_AFTER_JUMP (4 * KIB)
+#define BLOCK_READ_SIZE (128 * KIB)
+/* After skipping a chunk, little is read, since the next thing is likely to be another chunk to skip. */
+#define BLOCK_READ_SIZE_AFTER_JUMP (4 * KIB)
 
 struct scan {
 	int fd;
 	uint64_t limit;
-	struct buffer window;
-	uint64_t window_offset;
-	uint64_t window_size;
+	struct buffer block;
+	uint64_t block_offset;
+	uint64_t block_size;
 
 	uint64_t end; /* of the last whole record or chunk */
 	uint64_t bytes;
 	uint64_t chunks;
-	struct buffer covers; /* both of struct file_section, as the index wants them */
-	struct buffer uncovered;
+	struct buffer covers;    /* of struct file_section; perfdata.c explains covers */
+	struct buffer uncovered; /* likewise: the chunks before the first cover, and the epilogues */
+	struct reuse reuse;
 	struct epilogues epilogues;
 };
 
 static void scan_done(struct scan *scan)
 {
-	buffer_done(&scan->window);
+	buffer_done(&scan->block);
 	buffer_done(&scan->covers);
 	buffer_done(&scan->uncovered);
+	reuse_done(&scan->reuse);
 }
 
 int file_read_head(int fd, struct file_head *ret)
@@ -47,7 +52,7 @@ int file_read_head(int fd, struct file_head *ret)
 	    memcmp(ret->notes.magic, NOTES_MAGIC, sizeof(ret->notes.magic)) != 0 ||
 	    header->attrs.offset != sizeof(*ret) ||
 	    header->attrs.size > EVENTS_MAX * sizeof(struct file_attr) ||
-	    header->data.offset < header->attrs.offset + header->attrs.size ||
+	    header->data.offset < file_origin_offset(ret) + ret->notes.origin_size ||
 	    ret->notes.records_offset < header->data.offset ||
 	    ret->notes.records_offset > (uint64_t)status.st_size)
 		return -EBADMSG;
@@ -75,7 +80,9 @@ static void get_totals(const struct recovery_notes *notes, const struct scan *sc
 		.windows = notes->windows,
 		.lost_bytes = notes->lost_bytes,
 		.lost_nsec = notes->lost_nsec,
-		.completeness = (enum sinkd_completeness)MIN(notes->completeness, SINKD_GAPS),
+		.completeness = scan->bytes > 0
+					? (enum sinkd_completeness)MIN(notes->completeness, SINKD_GAPS)
+					: SINKD_GAPS,
 		.anonymous_mappings = notes->anonymous_mappings,
 		.pid_namespace = notes->pid_namespace != 0,
 		.ended = notes->ended != 0,
@@ -89,23 +96,24 @@ static void get_totals(const struct recovery_notes *notes, const struct scan *sc
 	}
 }
 
-/* Brings bytes of the file into the window. 0 if they are not all there. */
+/* Brings bytes of the file into the block. 0 if they are not all there. */
 static int peek(struct scan *scan, uint64_t offset, size_t size, const struct perf_event_header **ret)
 {
 	if (offset + size > scan->limit)
 		return 0;
 
-	uint64_t window_end = scan->window_offset + scan->window_size;
-	if (offset + size > window_end) {
-		uint64_t wanted = offset > window_end ? MAX(size, WINDOW_SIZE_AFTER_JUMP) : WINDOW_SIZE;
+	uint64_t block_end = scan->block_offset + scan->block_size;
+	if (offset + size > block_end) {
+		uint64_t wanted =
+			offset > block_end ? MAX(size, BLOCK_READ_SIZE_AFTER_JUMP) : BLOCK_READ_SIZE;
 
-		scan->window_offset = offset;
-		scan->window_size = MIN(wanted, scan->limit - offset);
-		int r = pread_full(scan->fd, scan->window.data, scan->window_size, offset);
+		scan->block_offset = offset;
+		scan->block_size = MIN(wanted, scan->limit - offset);
+		int r = pread_full(scan->fd, scan->block.data, scan->block_size, offset);
 		if (r < 0)
 			return r;
 	}
-	*ret = (const struct perf_event_header *)(scan->window.data + (offset - scan->window_offset));
+	*ret = (const struct perf_event_header *)(scan->block.data + (offset - scan->block_offset));
 	return 1;
 }
 
@@ -119,7 +127,8 @@ static int peek_record(struct scan *scan, uint64_t offset, const struct perf_eve
 	return peek(scan, offset, (*ret)->size, ret);
 }
 
-/* Steps over an AUXTRACE: a chunk of this many bytes with its tail or, for 0, the carrier of a cover. */
+/* Steps over an AUXTRACE record. chunk_size counts the chunk's tail, and is 0 for a record that carries a
+ * cover. */
 static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size, uint64_t tail)
 {
 	const struct perf_event_header *record;
@@ -156,6 +165,10 @@ static int scan_next(struct scan *scan, struct binaries *binaries)
 	if (r <= 0)
 		return r;
 
+	r = reuse_learn(&scan->reuse, record);
+	if (r < 0)
+		return r;
+
 	const struct record_aux *aux = (const struct record_aux *)record;
 	if (record->type == RECORD_AUXTRACE)
 		return scan_trace(scan, scan->end, 0, 0);
@@ -168,18 +181,24 @@ static int scan_next(struct scan *scan, struct binaries *binaries)
 	return r < 0 ? r : 1;
 }
 
-static int scan_records(struct scan *scan, const struct recovery_notes *notes, struct binaries *binaries)
+static int scan_records(struct scan *scan, const struct file_head *head, struct binaries *binaries)
 {
+	const struct recovery_notes *notes = &head->notes;
+	struct perf_event_attr trace_event = {0};
 	struct stat status;
-	int r;
 
+	int r = pread_full(scan->fd, &trace_event, MIN(FILE_ATTR_SIZE, head->header.attrs.size),
+			   head->header.attrs.offset);
+	if (r < 0)
+		return r;
 	if (fstat(scan->fd, &status) < 0)
 		return negative_errno();
-	if (!buffer_extend(&scan->window, WINDOW_SIZE))
+	if (!buffer_extend(&scan->block, BLOCK_READ_SIZE))
 		return -ENOMEM;
 
 	scan->limit = MIN((uint64_t)status.st_size, notes->records_end > 0 ? notes->records_end : UINT64_MAX);
 	scan->end = notes->records_offset;
+	scan->reuse.awaits_exec = trace_event.enable_on_exec;
 	while ((r = scan_next(scan, binaries)) > 0)
 		continue;
 	return r;
@@ -203,13 +222,21 @@ static int end_records(const struct scan *scan, uint64_t written, struct file_he
 	return pwrite_full(scan->fd, head, sizeof(*head), 0);
 }
 
-static int write_trailer(struct scan *scan, const struct recovery_notes *notes)
+/* The gap for an early end is not kept in the notes, so that each repair infers it afresh, with its record.
+ */
+static int write_trailer(struct scan *scan, const struct recovery_notes *notes, struct sinkd_totals *totals)
 {
 	_cleanup_buffer_ struct buffer trailer = {0};
 	struct record_aux loss = loss_record(0, 0);
 
 	epilogues_put(&scan->epilogues, scan->end, &trailer, &scan->uncovered);
-	if (!notes->ended)
+	reuse_put_blanks(&scan->reuse, &trailer);
+
+	/* Whether an owner's exit is a gap depends on END's text, which the notes do not keep. */
+	bool lacks_gap = totals->reason != SINKD_REASON_OWNER_EXITED && totals_lack_cut_short_gap(totals);
+	if (lacks_gap)
+		totals_add_gap(totals, &(struct sinkd_gap){.cause = SINKD_GAP_CUT_SHORT});
+	if (lacks_gap || !totals->ended)
 		buffer_append(&trailer, &loss, sizeof(loss));
 	if (trailer.error < 0 || scan->covers.error < 0 || scan->uncovered.error < 0)
 		return -ENOMEM;
@@ -232,131 +259,41 @@ static int stretch_covers(const struct scan *scan)
 	return r;
 }
 
-static void put_u32(struct buffer *buffer, size_t value)
+static int write_sections(struct scan *scan, struct file_head *head, const struct binaries *binaries)
 {
-	buffer_append(buffer, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
+	/* Covers come first in the index, since perf searches it from the start for each chunk. */
+	buffer_append(&scan->covers, scan->uncovered.data, scan->uncovered.size);
+	return scan->covers.error < 0 ? scan->covers.error
+				      : sections_write(scan->fd, scan->end, head, binaries, &scan->covers);
 }
 
-static void put_string(struct buffer *buffer, const char *text, size_t size_max)
-{
-	char padded[128] = "";
-	size_t length = strnlen(text, size_max);
-	size_t size = align_up(length + 1, 64);
-
-	memcpy(padded, text, length);
-	put_u32(buffer, size);
-	buffer_append(buffer, padded, size);
-}
-
-struct contents {
-	const struct file_head *head;
-	const struct scan *scan;
-	const struct binaries *binaries;
-	struct file_attr attrs[EVENTS_MAX];
-};
-
-static void put_events(const struct contents *contents, struct buffer *buffer)
-{
-	const struct recovery_notes *notes = &contents->head->notes;
-	size_t count = contents->head->header.attrs.size / sizeof(struct file_attr);
-
-	put_u32(buffer, count);
-	put_u32(buffer, FILE_ATTR_SIZE);
-	for (size_t i = 0; i < count; i++) {
-		buffer_append(buffer, contents->attrs[i].attr, FILE_ATTR_SIZE);
-		put_u32(buffer, 1);
-		put_string(buffer, notes->event_names[i], sizeof(notes->event_names[i]));
-		buffer_append(buffer, &(uint64_t){EVENT_ID(i)}, sizeof(uint64_t));
-	}
-}
-
-/* Covers come first, since perf searches from the start for each chunk. */
-static void put_index(const struct scan *scan, struct buffer *buffer)
-{
-	uint64_t count = (scan->covers.size + scan->uncovered.size) / sizeof(struct file_section);
-
-	buffer_append(buffer, &count, sizeof(count));
-	buffer_append(buffer, scan->covers.data, scan->covers.size);
-	buffer_append(buffer, scan->uncovered.data, scan->uncovered.size);
-}
-
-static void put_feature(const struct contents *contents, enum feature feature, struct buffer *buffer)
-{
-	const struct recovery_notes *notes = &contents->head->notes;
-
-	switch (feature) {
-	case FEATURE_BUILD_ID:
-		binaries_put_table(contents->binaries, buffer);
-		break;
-	case FEATURE_OSRELEASE:
-		put_string(buffer, notes->release, sizeof(notes->release));
-		break;
-	case FEATURE_ARCH:
-		put_string(buffer, "aarch64", sizeof("aarch64"));
-		break;
-	case FEATURE_NRCPUS:
-		put_u32(buffer, notes->cpus_possible);
-		put_u32(buffer, notes->cpus_online);
-		break;
-	case FEATURE_EVENT_DESC:
-		put_events(contents, buffer);
-		break;
-	case FEATURE_AUXTRACE:
-		put_index(contents->scan, buffer);
-		break;
-	}
-}
-
-static int write_features(struct file_head *head, const struct scan *scan, const struct binaries *binaries)
-{
-	static const enum feature features[] = {
-		FEATURE_BUILD_ID, FEATURE_OSRELEASE,  FEATURE_ARCH,
-		FEATURE_NRCPUS,   FEATURE_EVENT_DESC, FEATURE_AUXTRACE,
-	};
-	struct contents contents = {.head = head, .scan = scan, .binaries = binaries};
-	struct file_section table[ELEMENTSOF(features)];
-	_cleanup_buffer_ struct buffer bodies = {0};
-	size_t first = binaries->count > 0 ? 0 : 1;
-	size_t table_size = (ELEMENTSOF(features) - first) * sizeof(*table);
-
-	int r = pread_full(scan->fd, contents.attrs, head->header.attrs.size, head->header.attrs.offset);
-	if (r < 0)
-		return r;
-
-	for (size_t i = first; i < ELEMENTSOF(features); i++) {
-		size_t start = bodies.size;
-
-		put_feature(&contents, features[i], &bodies);
-		table[i] = (struct file_section){scan->end + table_size + start, bodies.size - start};
-		head->header.features[0] |= UINT64_C(1) << features[i];
-	}
-
-	r = bodies.error < 0 ? bodies.error : pwrite_full(scan->fd, table + first, table_size, scan->end);
-	return r < 0 ? r : pwrite_full(scan->fd, bodies.data, bodies.size, scan->end + table_size);
-}
-
-int file_finalise(int fd, uint64_t written, struct binaries *binaries, struct sinkd_totals *ret)
+int file_finalise(int fd, uint64_t written, struct binaries *binaries, struct finalised *ret)
 {
 	_cleanup_(scan_done) struct scan scan = {.fd = fd};
 	struct file_head head;
 
 	int r = file_read_head(fd, &head);
 	if (r >= 0)
-		r = scan_records(&scan, &head.notes, binaries);
+		r = scan_records(&scan, &head, binaries);
 	if (r >= 0)
 		r = end_records(&scan, written, &head);
-	if (r >= 0)
-		r = write_trailer(&scan, &head.notes);
-	if (r >= 0)
-		r = stretch_covers(&scan);
-	if (r >= 0)
-		r = write_features(&head, &scan, binaries);
 	if (r < 0)
 		return r;
 
-	if (ret)
-		get_totals(&head.notes, &scan, ret);
+	get_totals(&head.notes, &scan, &ret->totals);
+	ret->lost_records = head.notes.records_end < written;
+	ret->warning[0] = '\0';
+	if (scan.chunks > 0)
+		reuse_warn(&scan.reuse, ret->warning, sizeof(ret->warning));
+
+	r = write_trailer(&scan, &head.notes, &ret->totals);
+	if (r >= 0)
+		r = stretch_covers(&scan);
+	if (r >= 0)
+		r = write_sections(&scan, &head, binaries);
+	if (r < 0)
+		return r;
+
 	head.header.data.size = scan.end - head.header.data.offset;
-	r = pwrite_full(fd, &head, sizeof(head), 0);
-	return r < 0 ? r : head.notes.records_end < written;
+	return pwrite_full(fd, &head, sizeof(head), 0);
 }

@@ -2,17 +2,17 @@
 /*
  * perf.data as libsinkd lays it out:
  *
- *   struct file_head    perf's header, and a notes that perf skips
+ *   struct file_head    perf's header, and recovery notes that perf skips
  *   attrs and their ids
+ *   struct file_origin  with the command line after it; files from libsinkd 1.0 have none
  *   spare room          so that the preamble can grow backwards
  *   preamble            TIME_CONV and AUXTRACE_INFO: perf's data section starts here
  *   records             only ever appended
- *   trailer             records that finalising adds: epilogues, and a loss if the file was cut short
- *   features            made from the head and the records, when the file is finalised
+ *   trailer             records that finalising adds: epilogues, blanked ranges, and a loss if cut short
+ *   feature sections    made from all of the above, when the file is finalised
  *
  * The head and the preamble are brought up to date before any record that depends on them. So a file that
- * was cut short anywhere holds all that finalising needs, and finalising it later is the same as finishing
- * it.
+ * was cut short anywhere holds all that finalising needs, and repairing it is the same as finishing it.
  */
 #pragma once
 
@@ -27,21 +27,10 @@
 /* Every event has the one id EVENT_ID(index), whatever its grants and CPUs were given. */
 #define EVENT_ID(index) ((uint64_t)(index) + 1)
 
-#define MISC_BUILD_ID_SIZE 0x8000U
-
 enum {
 	RECORD_FINISHED_ROUND = 68,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
-};
-
-enum feature {
-	FEATURE_BUILD_ID = 2,
-	FEATURE_OSRELEASE = 4,
-	FEATURE_ARCH = 6,
-	FEATURE_NRCPUS = 7,
-	FEATURE_EVENT_DESC = 12,
-	FEATURE_AUXTRACE = 18,
 };
 
 struct file_section {
@@ -64,7 +53,7 @@ struct file_attr {
 	struct file_section ids;
 };
 
-/* What the records cannot tell. Later releases must go on reading this layout. */
+/* What a repair needs and cannot learn from the records. Later releases must go on reading this layout. */
 struct recovery_notes {
 	char magic[8];
 	uint64_t records_offset;
@@ -83,12 +72,25 @@ struct recovery_notes {
 	uint8_t pid_namespace;
 	uint8_t ended;
 	uint8_t reason;
-	uint32_t reserved;
+	uint32_t origin_size; /* with the command line; 0 for none */
 };
 
 struct file_head {
 	struct file_header header;
 	struct recovery_notes notes;
+};
+
+struct file_origin {
+	uint64_t realtime_nsec; /* one moment on both clocks */
+	uint64_t monotonic_nsec;
+	char host_name[64];
+};
+
+/* A mapping that the writer itself makes. */
+struct named_mapping {
+	struct record_mmap2 map;
+	char path[24];
+	struct sinkd_wire_sample_id sample;
 };
 
 /* The size counts the chunk's tail, whose own size is in sample.reserved. */
@@ -100,7 +102,7 @@ struct record_aux {
 	struct sinkd_wire_sample_id sample;
 };
 
-/* The low byte is the trace ID. Formatted trace also has this version, and its sink above the ID. */
+/* A hw_id's low byte is the trace ID. For formatted trace it also has this bit, and the sink above the ID. */
 #define HW_ID_PER_SINK (UINT64_C(1) << 56)
 #define HW_ID_SINK_SHIFT 8
 
@@ -122,26 +124,27 @@ struct record_auxtrace {
 	uint32_t reserved;
 };
 
-/* The path follows. */
-struct build_id_entry {
-	struct perf_event_header header;
-	int32_t pid;
-	uint8_t bytes[BUILD_ID_MAX];
-	uint8_t size;
-	uint8_t reserved[3];
-};
-
 #define RECORD_HEADER(record_type, record)                    \
 	{                                                     \
 		.type = (record_type), .size = sizeof(record) \
 	}
+
+static inline size_t file_event_count(const struct file_head *head)
+{
+	return head->header.attrs.size / sizeof(struct file_attr);
+}
+
+static inline uint64_t file_origin_offset(const struct file_head *head)
+{
+	return sizeof(*head) + file_event_count(head) * (sizeof(struct file_attr) + sizeof(uint64_t));
+}
 
 static inline struct sinkd_wire_sample_id taskless_sample(uint32_t cpu, uint64_t time)
 {
 	return (struct sinkd_wire_sample_id){UINT32_MAX, UINT32_MAX, time, cpu, 0, EVENT_ID(0)};
 }
 
-/* For trace that starts at this place in the file. perf credits the thread until the trace says otherwise. */
+/* "place" is the trace's offset in the file. perf credits the trace to tid until it names another thread. */
 static inline struct record_auxtrace auxtrace_record(uint32_t cpu, uint32_t tid, uint64_t place,
 						     uint64_t size)
 {

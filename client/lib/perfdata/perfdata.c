@@ -12,10 +12,11 @@
 #include "tracers.h"
 
 /*
- * perf matches each chunk against the index from its start, which takes minutes for the many small chunks
- * of a long run. So past this many, the index lists one "cover" per CPU instead: an AUXTRACE header that
- * claims the rest of the records. It hides as the payload of a real AUXTRACE. AUX offsets are file offsets,
- * so a chunk is at the same place whether it is found by its own header or by the cover.
+ * perf searches the index from its start for each chunk, which takes minutes for the many small chunks of a
+ * long run. So past this many chunks, the index lists one "cover" for each CPU instead: an AUXTRACE header
+ * whose size spans all the records after it. The cover is the payload of a real AUXTRACE record, its carrier,
+ * so that perf skips it when it reads the records in order. AUX offsets are offsets in the file, which puts a
+ * chunk at the same place whether perf finds it by its own header or by the cover.
  */
 #define CHUNKS_INDEXED 256U
 
@@ -28,6 +29,7 @@ struct perfdata {
 	struct binaries binaries;
 	uint32_t pmu_type;
 	struct buffer time_conv;
+	struct buffer origin; /* struct file_origin, and the command line */
 
 	struct sideband sideband;
 	struct buffer pending; /* records on their way out */
@@ -37,6 +39,7 @@ struct perfdata {
 	bool tail_due; /* the open chunk is on its way through the output */
 	struct cpuset covered;
 	uint64_t early_gaps; /* those before the first segment */
+	struct finalised finalised;
 	char warning[WARNING_SIZE];
 };
 
@@ -85,11 +88,12 @@ void perfdata_free(struct perfdata *file)
 	events_done(&file->events);
 	binaries_done(&file->binaries);
 	buffer_done(&file->time_conv);
+	buffer_done(&file->origin);
 	buffer_done(&file->pending);
 	free(file);
 }
 
-/* Everything before the records. */
+/* Writes everything before the records. */
 static int write_head(struct perfdata *file, struct sinkd_error *error)
 {
 	_cleanup_buffer_ struct buffer preamble = {0};
@@ -102,9 +106,10 @@ static int write_head(struct perfdata *file, struct sinkd_error *error)
 
 	buffer_append(&bytes, head, sizeof(*head));
 	events_put(&file->events, &bytes);
+	buffer_append(&bytes, file->origin.data, file->origin.size);
 	buffer_align(&bytes, head->header.data.offset);
 	buffer_append(&bytes, preamble.data, preamble.size);
-	if (preamble.error < 0 || bytes.error < 0)
+	if (preamble.error < 0 || file->origin.error < 0 || bytes.error < 0)
 		return report_oom(error);
 
 	int r = pwrite_full(file->destination->fd, bytes.data, bytes.size, 0);
@@ -118,7 +123,8 @@ static void put_loss(struct perfdata *file, uint32_t cpu)
 	buffer_append(&file->pending, &loss, sizeof(loss));
 }
 
-/* Writes the pending records, then some trace, and accounts for the frame's rest, which will follow. */
+/* Writes the pending records, then some trace. "rest" counts the bytes that the caller will move after them.
+ */
 static int flush(struct perfdata *file, struct frame_cursor trace, uint64_t rest, struct sinkd_error *error)
 {
 	struct frame_cursor records = {file->pending.data, file->pending.size};
@@ -144,8 +150,9 @@ static int start_file(struct perfdata *file, struct sinkd_error *error)
 	};
 	memcpy(head->header.magic, PERF_MAGIC, sizeof(head->header.magic));
 	memcpy(head->notes.magic, NOTES_MAGIC, sizeof(head->notes.magic));
-	head->notes.records_offset = sizeof(*head) + attrs_size + file->events.count * sizeof(uint64_t) +
-				     TIME_CONV_SIZE + tracers_info_room(&file->tracers);
+	head->notes.records_offset = file_origin_offset(head) +
+				     align_up(file->origin.size, sizeof(uint64_t)) + TIME_CONV_SIZE +
+				     tracers_info_room(&file->tracers);
 
 	int r = write_head(file, error);
 	if (r < 0)
@@ -169,6 +176,7 @@ static int write_records(struct perfdata *file, const struct sinkd_frame *frame,
 static int start_with_segment(struct perfdata *file, const struct sinkd_segment *segment,
 			      struct sinkd_error *error)
 {
+	const struct host *host = &file->reader->parser.host;
 	struct recovery_notes *notes = &file->head.notes;
 
 	file->pmu_type = segment->pmu_type;
@@ -180,8 +188,18 @@ static int start_with_segment(struct perfdata *file, const struct sinkd_segment 
 	for (size_t i = 0; i < segment->n_events; i++)
 		memcpy(notes->event_names[i], segment->events[i]->name, strlen(segment->events[i]->name));
 
+	struct file_origin origin = {.realtime_nsec = segment->realtime_nsec,
+				     .monotonic_nsec = segment->monotonic_nsec};
+	memcpy(origin.host_name, host->origin.host_name, sizeof(origin.host_name));
+	buffer_append(&file->origin, &origin, sizeof(origin));
+	buffer_append(&file->origin, host->command_line.data, host->command_line.size);
+	notes->origin_size = (uint32_t)file->origin.size;
+
+	/* Copying binaries would itself be traced, and so make more work for this writer. */
+	if (segment->flags & SINKD_SEGMENT_CPU_WIDE)
+		file->binaries.copy_budget = 0;
 	if (segment_sees_kernel(segment))
-		sideband_put_kernel(&file->sideband, &file->reader->parser.host.kernel);
+		sideband_put_kernel(&file->sideband, &host->kernel);
 	return start_file(file, error);
 }
 
@@ -273,7 +291,7 @@ static int write_chunk(struct perfdata *file, const struct sinkd_frame *frame, s
 	return flush(file, (struct frame_cursor){0}, 0, error);
 }
 
-/* It takes the place of the stream's padding, which came with the trace. */
+/* The tail overwrites the stream's padding, which was moved into the file with the trace. */
 static int write_tail(struct perfdata *file, const struct sinkd_chunk *chunk, struct sinkd_error *error)
 {
 	uint64_t padding = align_up(chunk->size, SINKD_FRAME_ALIGN) - chunk->size;
@@ -321,12 +339,14 @@ int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
 int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
 {
 	int r = file->tail_due ? write_tail(file, &file->reader->parser.chunk, error) : 0;
+	if (r >= 0 && file->reader->inferred.state == INFERRED_GAP_DUE)
+		r = write_gap(file, &file->reader->inferred.gap, error);
 	if (r < 0)
 		return r;
 	file->written = file->offset;
 
 	struct recovery_notes before = file->head.notes;
-	notes_set_totals(&file->head.notes, &file->reader->parser.totals);
+	notes_set_totals(&file->head.notes, &file->reader->totals);
 	if (file->offset == 0 || memcmp(&before, &file->head.notes, sizeof(before)) == 0)
 		return 0;
 
@@ -334,7 +354,7 @@ int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error)
 	return r < 0 ? destination_fail(file->destination, r, error) : 0;
 }
 
-/* For a lease that ended in the queue, say. */
+/* For a stream without a SEGMENT, such as that of a lease which ended in the queue. */
 static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
 {
 	events_set_placeholder(&file->events);
@@ -349,23 +369,21 @@ static int write_empty_file(struct perfdata *file, struct sinkd_error *error)
 
 int perfdata_finish(struct perfdata *file, struct sinkd_error *error)
 {
-	struct sinkd_totals *totals = &file->reader->parser.totals;
-	struct sinkd_totals kept;
-
 	int r = file->offset == 0 ? write_empty_file(file, error) : 0;
 	if (r < 0)
 		return r;
 
-	r = file_finalise(file->destination->fd, file->written, &file->binaries, &kept);
+	r = file_finalise(file->destination->fd, file->written, &file->binaries, &file->finalised);
+	binaries_finish(&file->binaries);
 	if (r < 0)
 		return report(
 			error, SINKD_ERROR_IO, r,
 			"cannot finish the recording: %m; 'sinkctl convert' can make a whole file from it");
-	if (r == 0)
+	if (!file->finalised.lost_records)
 		return 0;
 
-	totals->bytes = kept.bytes;
-	totals->chunks = kept.chunks;
+	file->reader->totals.bytes = file->finalised.totals.bytes;
+	file->reader->totals.chunks = file->finalised.totals.chunks;
 	return report(error, SINKD_ERROR_IO, -ENODATA,
 		      "something else truncated or overwrote the recording; only its beginning is left");
 }
@@ -375,10 +393,10 @@ const char *perfdata_get_warning(struct perfdata *file)
 	char *text = file->warning;
 	size_t size = sizeof(file->warning);
 
-	if (file->binaries.n_missed > 0)
-		binaries_describe_misses(&file->binaries, text, size);
-	else if (file->sideband.dropped > 0)
-		(void)snprintf(text, size, "%zu records of unknown events or types were left out",
-			       file->sideband.dropped);
+	memcpy(text, file->finalised.warning, size);
+	if (file->sideband.dropped > 0)
+		warning_begin(text, size, "%zu records of unknown events or types were left out",
+			      file->sideband.dropped);
+	binaries_warn(&file->binaries, text, size);
 	return text;
 }

@@ -5,20 +5,18 @@
 #include "binaries.h"
 #include "destination.h"
 
-#define WARNING_SIZE 2048
-
 struct perfdata;
 
 int perfdata_check_output(int fd, struct sinkd_error *error);
 
-/* Empties the output. The reader and the output must outlive the result. */
+/* Empties the file. The reader and the destination must outlive the result. */
 int perfdata_new(struct sinkd_reader *reader, struct destination *destination, unsigned flags,
 		 struct perfdata **ret, struct sinkd_error *error);
 void perfdata_free(struct perfdata *file);
 
-/* Writes as much of the open frame as is in memory, loading more if it must. The rest is for the output. */
+/* Writes the part of the open frame that is in memory. The caller moves the rest to the destination. */
 int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error);
-/* Due after a frame is closed. */
+/* Call it after each frame is closed. */
 int perfdata_end_frame(struct perfdata *file, struct sinkd_error *error);
 int perfdata_finish(struct perfdata *file, struct sinkd_error *error);
 

@@ -15,14 +15,14 @@ void sideband_end_round(struct sideband *sideband)
 	sideband->round_size = 0;
 }
 
-/* Between frames only, as records are sorted within each. */
+/* A round may end only between frames, because only the records within one frame are in time order. */
 void sideband_end_round_if_due(struct sideband *sideband)
 {
 	if (sideband->round_size >= ROUND_SIZE)
 		sideband_end_round(sideband);
 }
 
-/* Types that perf 6.1 knows, less those that the writer alone may make. */
+/* Only the types that perf 6.1 knows are passed on. AUX and HW_ID records are the writer's own to make. */
 static bool is_passed_on(const struct perf_event_header *record)
 {
 	return record->type > 0 && record->type < PERF_RECORD_AUX_OUTPUT_HW_ID &&
@@ -43,7 +43,6 @@ static void adapt_side_band(struct sideband *sideband, struct perf_event_header 
 	struct sinkd_wire_sample_id *sample =
 		(struct sinkd_wire_sample_id *)((uint8_t *)record + record->size) - 1;
 	int event = events_find(sideband->events, sample->id);
-	struct sinkd_mapping mapping;
 
 	sample->id = EVENT_ID(event >= 0 ? (size_t)event : MIN(1, sideband->events->count - 1));
 
@@ -51,11 +50,6 @@ static void adapt_side_band(struct sideband *sideband, struct perf_event_header 
 	if (sample->time == 0)
 		sample->time = sideband->latest_time;
 	sideband->latest_time = MAX(sideband->latest_time, sample->time);
-
-	if (record->type == PERF_RECORD_MMAP2 && record_get_mapping(record, &mapping) > 0 &&
-	    !mapping.anonymous)
-		binaries_identify(sideband->binaries, (struct record_mmap2 *)record, mapping.path,
-				  sideband->since_realtime_nsec);
 }
 
 static int put_record(struct sideband *sideband, const struct perf_event_header *record)
@@ -88,21 +82,16 @@ int sideband_put(struct sideband *sideband, const struct sinkd_frame *frame)
 	const struct perf_event_header *record;
 	int r = 0;
 
-	sideband->since_realtime_nsec = frame->segment->realtime_nsec;
 	sideband_end_round_if_due(sideband);
 	while (r >= 0 && record_next(&records, &record) > 0)
 		r = put_record(sideband, record);
 	return r;
 }
 
-/* It runs to the end of memory. perf takes the true extent from /proc/kcore or vmlinux. */
+/* The kernel's mapping runs to the end of memory, since perf takes its true extent from kcore or vmlinux. */
 void sideband_put_kernel(struct sideband *sideband, const struct sinkd_wire_host *kernel)
 {
-	struct {
-		struct record_mmap2 map;
-		char path[24];
-		struct sinkd_wire_sample_id sample;
-	} record = {
+	struct named_mapping record = {
 		.map =
 			{
 				.header = {PERF_RECORD_MMAP2, PERF_RECORD_MISC_KERNEL, sizeof(record)},

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Adapts a stream's side-band records and samples to a file: its event ids, build-ids and order in time. */
+/* Adapts a stream's side-band records and samples to a file: its event ids, and its order in time. */
 #pragma once
 
 #include "binaries.h"
@@ -9,7 +9,6 @@ struct sideband {
 	struct buffer *out;
 	const struct events *events;
 	struct binaries *binaries;
-	uint64_t since_realtime_nsec;
 
 	uint64_t latest_time;
 	uint64_t round_time; /* the latest time when the last round ended */

@@ -30,7 +30,7 @@ int tracers_learn(struct tracers *tracers, const struct sinkd_segment *segment, 
 			return report_bad_stream(error,
 						 "the tracer of CPU %" PRIu32 " needs a newer libsinkd",
 						 registers->cpu);
-		if (tracer->used) /* those of a CPU that has since gone offline read as 0 */
+		if (tracer->used) /* keep its registers: they read as 0 if the CPU has gone offline */
 			continue;
 		tracer->known = true;
 		tracer->registers = *registers;

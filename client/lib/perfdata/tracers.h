@@ -16,7 +16,7 @@ struct file_tracer {
 	bool used;
 	bool raw;
 	uint8_t id;
-	uint32_t header_id; /* the same, until the valid ones run out */
+	uint32_t header_id; /* for AUXTRACE_INFO: equal to id until the valid IDs run out, then just unique */
 	struct sinkd_tracer registers;
 };
 

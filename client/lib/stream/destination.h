@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes to any fd, waiting for it if need be, and moves a frame's rest there from a reader. */
+/* Writes to any fd, waiting for it if need be, and moves the unread part of a reader's frame there. */
 #pragma once
 
 #include "reader.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Nothing is forgotten at an exit or an exec, since those records come before the trace that led up to them.
- */
+/* Mappings outlive an exit or an exec here, because the trace from before either arrives after its record. */
 #include <search.h>
 
 #include "parse.h"
@@ -20,14 +19,6 @@ struct task {
 struct sinkd_maps {
 	void *tasks; /* of struct task, for tsearch */
 	struct arena arena;
-};
-
-/* The start of COMM, ITRACE_START and FORK. */
-struct record_task {
-	struct perf_event_header header;
-	uint32_t pid;
-	uint32_t tid_or_parent;
-	uint32_t forked_tid;
 };
 
 struct sinkd_maps *sinkd_maps_new(void)
@@ -81,7 +72,7 @@ static struct task *ensure_task(struct sinkd_maps *maps, uint32_t tid)
 	return task;
 }
 
-/* Gives the process. */
+/* Returns the thread's process. */
 static struct task *ensure_thread(struct sinkd_maps *maps, uint32_t pid, uint32_t tid)
 {
 	struct task *process = ensure_task(maps, pid);
@@ -108,14 +99,14 @@ static int add_mapping(struct sinkd_maps *maps, const struct sinkd_mapping *mapp
 	return 0;
 }
 
-static int add_fork(struct sinkd_maps *maps, const struct record_task *fork)
+static int add_fork(struct sinkd_maps *maps, const struct record_fork *fork)
 {
-	const struct task *parent = find_task(maps, fork->tid_or_parent);
-	struct task *process = ensure_thread(maps, fork->pid, fork->forked_tid);
+	const struct task *parent = find_task(maps, fork->parent_pid);
+	struct task *process = ensure_thread(maps, fork->pid, fork->tid);
 	if (!process)
 		return -ENOMEM;
 
-	if (fork->pid == fork->forked_tid)
+	if (fork->pid == fork->tid)
 		process->newest = parent ? parent->newest : NULL;
 	return 0;
 }
@@ -126,9 +117,9 @@ static int add_record(struct sinkd_maps *maps, const struct perf_event_header *r
 	struct sinkd_mapping mapping;
 
 	if (record->type == PERF_RECORD_FORK)
-		return add_fork(maps, task);
+		return add_fork(maps, (const struct record_fork *)record);
 	if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_ITRACE_START)
-		return ensure_thread(maps, task->pid, task->tid_or_parent) ? 0 : -ENOMEM;
+		return ensure_thread(maps, task->pid, task->tid) ? 0 : -ENOMEM;
 	return record_get_mapping(record, &mapping) > 0 ? add_mapping(maps, &mapping) : 0;
 }
 

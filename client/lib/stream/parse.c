@@ -20,6 +20,7 @@ static const struct frame_kind {
 	[SINKD_FRAME_GAP] = {"GAP", 64 * KIB, false},
 	[SINKD_FRAME_END] = {"END", 64 * KIB, false},
 	[SINKD_FRAME_HOST] = {"HOST", MIB, false},
+	[SINKD_FRAME_ORIGIN] = {"ORIGIN", MIB, false},
 };
 
 static const struct frame_kind *kind_of(const struct sinkd_wire_frame *header)
@@ -34,6 +35,11 @@ int frame_parser_admit(const struct frame_parser *parser, const struct sinkd_wir
 	uint64_t length_max = kind ? kind->length_max : SINKD_FRAME_LENGTH_MAX;
 	size_t padded = align_up(header->length, SINKD_FRAME_ALIGN);
 
+	if (memcmp(header, SINKD_STREAM_MAGIC, sizeof(*header)) == 0)
+		return report_bad_stream(
+			error,
+			"a second stream begins where the first was cut short; split the input before its second '" SINKD_STREAM_MAGIC
+			"', and convert each part");
 	if (header->type == 0)
 		return report_bad_stream(error, "the stream is damaged: a frame has no type");
 	if (!kind && (header->flags & SINKD_FRAME_CRITICAL))
@@ -207,6 +213,19 @@ static int parse_host(struct frame_parser *parser, struct frame_cursor payload)
 	return parser->host.vdso.error;
 }
 
+static int parse_origin(struct frame_parser *parser, struct frame_cursor payload)
+{
+	struct host *host = &parser->host;
+
+	if (!take_structure(&payload, &host->origin, sizeof(host->origin)) ||
+	    (payload.size > 0 && payload.data[payload.size - 1] != '\0'))
+		return -EBADMSG;
+
+	host->command_line.size = 0;
+	buffer_append(&host->command_line, payload.data, payload.size);
+	return host->command_line.error;
+}
+
 static int parse_payload(struct frame_parser *parser, uint16_t type, struct frame_cursor payload)
 {
 	switch (type) {
@@ -223,6 +242,8 @@ static int parse_payload(struct frame_parser *parser, uint16_t type, struct fram
 		return parse_end(parser, payload);
 	case SINKD_FRAME_HOST:
 		return parse_host(parser, payload);
+	case SINKD_FRAME_ORIGIN:
+		return parse_origin(parser, payload);
 	default:
 		return 0;
 	}
@@ -250,7 +271,7 @@ int frame_parser_parse(struct frame_parser *parser, const struct sinkd_wire_fram
 		parser->segment = segment;
 	}
 
-	if (header->type != SINKD_FRAME_HOST)
+	if (header->type != SINKD_FRAME_HOST && header->type != SINKD_FRAME_ORIGIN)
 		parser->frame.type = (enum sinkd_frame_type)header->type;
 	parser->frame.segment = parser->segment ? &parser->segment->public : NULL;
 
@@ -260,52 +281,11 @@ int frame_parser_parse(struct frame_parser *parser, const struct sinkd_wire_fram
 	return r < 0 ? report_bad_stream(error, "the stream is damaged: a bad %s frame", kind->name) : 0;
 }
 
-static void count_gap(struct sinkd_totals *totals, const struct sinkd_gap *gap)
-{
-	enum sinkd_completeness completeness = gap->possible ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
-
-	totals->gaps++;
-	totals->gaps_by_cause[gap->cause]++;
-	totals->lost_bytes = add_saturating(totals->lost_bytes, gap->bytes);
-	totals->lost_nsec = add_saturating(totals->lost_nsec, gap->duration_nsec);
-	totals->completeness = MAX(totals->completeness, completeness);
-}
-
-static void count_end(struct sinkd_totals *totals, const struct sinkd_end *end)
-{
-	totals->ended = true;
-	totals->reason = end->reason;
-	totals->message = end->message;
-	totals->completeness = MAX(totals->completeness, end->completeness);
-	if (end->bytes > totals->bytes) /* frames went missing on the way */
-		totals->completeness = SINKD_GAPS;
-}
-
-void frame_parser_count(struct frame_parser *parser)
-{
-	const struct sinkd_frame *frame = &parser->frame;
-	struct sinkd_totals *totals = &parser->totals;
-
-	if (frame->segment && (frame->segment->flags & SINKD_SEGMENT_PID_NAMESPACE))
-		totals->pid_namespace = true;
-	for (size_t i = 0; i < frame->n_mappings; i++)
-		totals->anonymous_mappings += frame->mappings[i]->anonymous;
-	if (frame->chunk) {
-		totals->bytes += frame->chunk->size;
-		totals->chunks++;
-	}
-	if (frame->window)
-		totals->windows += frame->window->started;
-	if (frame->gap)
-		count_gap(totals, frame->gap);
-	if (frame->end)
-		count_end(totals, frame->end);
-}
-
 void frame_parser_done(struct frame_parser *parser)
 {
 	segment_free(parser->segment);
 	arena_done(&parser->arena);
 	buffer_done(&parser->mappings);
 	buffer_done(&parser->host.vdso);
+	buffer_done(&parser->host.command_line);
 }

@@ -21,17 +21,18 @@ struct segment {
 	const struct sinkd_tracer *tracer_of[CPUS_MAX];
 };
 
-/* What a decoder needs from the traced machine itself. */
+/* What the HOST and ORIGIN frames say about the traced machine. */
 struct host {
 	struct sinkd_wire_host kernel;
 	struct buffer vdso;
+	struct sinkd_wire_origin origin;
+	struct buffer command_line; /* each word ends in a NUL */
 };
 
 struct frame_parser {
 	struct sinkd_frame frame; /* type 0 for one that the caller does not see */
 	struct segment *segment;
 	struct host host;
-	struct sinkd_totals totals;
 
 	struct arena arena; /* of the frame */
 	struct buffer mappings;
@@ -51,8 +52,6 @@ int frame_parser_admit(const struct frame_parser *parser, const struct sinkd_wir
 /* The payload is aligned to 8, and the frame points into it. */
 int frame_parser_parse(struct frame_parser *parser, const struct sinkd_wire_frame *header,
 		       const uint8_t *payload, struct sinkd_error *error);
-/* Adds the frame to the totals, once all of it has come. */
-void frame_parser_count(struct frame_parser *parser);
 void frame_parser_done(struct frame_parser *parser);
 
 /* Copies a structure that begins with its own size, and steps past that size. */

@@ -2,12 +2,20 @@
 #include "reader.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "fileio.h"
+#include "text.h"
+#include "totals.h"
 #include "vdso.h"
 
 /* Memory grows with the bytes that really come, whatever length a frame claims. */
 #define READ_STEP MIB
+
+/* After END, how long to wait for a pipe either to close or to bring more. */
+#define CLOSE_WAIT_MSEC 1000
 
 int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *error)
 {
@@ -21,8 +29,8 @@ int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *erro
 
 	reader->refs = 1;
 	reader->fd = take_fd(&copy);
-	reader->parser.totals.message = "";
-	reader->parser.totals.warning = "";
+	reader->totals.message = "";
+	reader->totals.warning = "";
 	*ret = reader;
 	return 0;
 }
@@ -76,13 +84,58 @@ int sinkd_reader_set_nonblocking(struct sinkd_reader *reader, bool nonblocking, 
 
 const struct sinkd_totals *sinkd_reader_get_totals(const struct sinkd_reader *reader)
 {
-	return &reader->parser.totals;
+	return &reader->totals;
 }
 
-/* For once reader->failure has been filled in, with this code. */
+static void infer_gap(struct sinkd_reader *reader)
+{
+	const struct sinkd_totals *totals = &reader->totals;
+	const struct sinkd_frame *last = &reader->parser.frame;
+	char *message = reader->inferred.message;
+	size_t size = sizeof(reader->inferred.message);
+
+	if (!totals_lack_cut_short_gap(totals))
+		return;
+
+	if (totals->ended)
+		text_append(message, size, "the lease ended early (%s)%s%s",
+			    sinkd_reason_name(totals->reason), *totals->message ? ": " : "", totals->message);
+	else
+		text_append(message, size, "%s",
+			    reader->local ? "sinkd went away before the recording ended"
+					  : "the stream stops before its end");
+	reader->inferred.state = INFERRED_GAP_DUE;
+	reader->inferred.gap = (struct sinkd_gap){
+		.cause = SINKD_GAP_CUT_SHORT,
+		.cpu = SINKD_CPU_ANY,
+		.monotonic_nsec = last->end ? last->end->monotonic_nsec : 0,
+		.message = message,
+	};
+	reader->inferred.frame = (struct sinkd_frame){
+		.type = SINKD_FRAME_GAP, .segment = last->segment, .gap = &reader->inferred.gap};
+	totals_add_gap(&reader->totals, &reader->inferred.gap);
+}
+
+const struct sinkd_frame *reader_take_inferred(struct sinkd_reader *reader)
+{
+	switch (reader->inferred.state) {
+	case INFERRED_GAP_DUE:
+		reader->inferred.state = reader->totals.ended ? INFERRED_END_DUE : INFERRED_GIVEN;
+		return &reader->inferred.frame;
+	case INFERRED_END_DUE:
+		reader->inferred.state = INFERRED_GIVEN;
+		return &reader->parser.frame;
+	default:
+		return NULL;
+	}
+}
+
+/* Makes final the failure that has just been reported into reader->failure. */
 static int give_up(struct sinkd_reader *reader, int code, struct sinkd_error *error)
 {
-	reader->parser.totals.completeness = SINKD_GAPS;
+	reader->totals.completeness = SINKD_GAPS;
+	if (reader->failure.kind == SINKD_ERROR_CUT_SHORT)
+		infer_gap(reader);
 	(void)error_forward(error, &reader->failure);
 	return code;
 }
@@ -100,8 +153,7 @@ int reader_report_short_read(struct sinkd_reader *reader, ssize_t result, struct
 				      reader->raw.size == 0 ? "empty" : "too short");
 	else
 		r = report(&reader->failure, SINKD_ERROR_CUT_SHORT, r,
-			   "the stream was cut short after %" PRIu64 " whole chunks%s",
-			   reader->parser.totals.chunks,
+			   "the stream was cut short after %" PRIu64 " whole chunks%s", reader->totals.chunks,
 			   reader->local ? ": sinkd went away; see 'journalctl -u sinkd'" : "");
 	return give_up(reader, r, error);
 }
@@ -155,7 +207,7 @@ static int read_stream_header(struct sinkd_reader *reader, struct sinkd_error *e
 	return r < 0 ? give_up(reader, r, error) : fill(reader, header.size, error);
 }
 
-static int parse(struct sinkd_reader *reader, struct sinkd_error *error)
+int reader_parse(struct sinkd_reader *reader, struct sinkd_error *error)
 {
 	const struct sinkd_wire_frame *header = (const struct sinkd_wire_frame *)reader->raw.data;
 
@@ -184,19 +236,20 @@ static int read_frame_head(struct sinkd_reader *reader, struct sinkd_error *erro
 		return give_up(reader, r, error);
 
 	r = fill(reader, sizeof(struct sinkd_wire_frame) + needed, error);
-	return r < 0 ? r : parse(reader, error);
+	return r < 0 ? r : reader_parse(reader, error);
 }
 
 int reader_open_frame(struct sinkd_reader *reader, struct sinkd_error *error)
 {
 	int r = error_forward(error, &reader->failure);
-	if (r < 0 || reader->parser.totals.ended)
+	if (r < 0 || reader->totals.ended)
 		return r;
 
 	if (reader->stage == STAGE_STREAM_HEADER) {
 		r = read_stream_header(reader, error);
 		if (r < 0)
 			return r;
+		reader->position = reader->raw.size;
 		reader->stage = STAGE_BETWEEN_FRAMES;
 	}
 	if (reader->stage == STAGE_BETWEEN_FRAMES) {
@@ -220,7 +273,7 @@ int reader_load_rest(struct sinkd_reader *reader, struct sinkd_error *error)
 	/* The bytes may move, so the frame is parsed again. */
 	int r = fill(reader, frame_span((const struct sinkd_wire_frame *)reader->raw.data), error);
 	reader->loading = r < 0;
-	return r < 0 ? r : parse(reader, error);
+	return r < 0 ? r : reader_parse(reader, error);
 }
 
 int reader_skip_rest(struct sinkd_reader *reader, struct sinkd_error *error)
@@ -238,26 +291,64 @@ int reader_skip_rest(struct sinkd_reader *reader, struct sinkd_error *error)
 
 const struct sinkd_frame *reader_close_frame(struct sinkd_reader *reader)
 {
-	frame_parser_count(&reader->parser);
+	const struct sinkd_frame *frame = &reader->parser.frame;
+
+	reader->position += frame_span((const struct sinkd_wire_frame *)reader->raw.data);
 	reader->stage = STAGE_BETWEEN_FRAMES;
-	return reader->parser.frame.type != 0 ? &reader->parser.frame : NULL;
+	totals_add_frame(&reader->totals, frame);
+	if (frame->end)
+		infer_gap(reader);
+	return frame->type != 0 && reader->inferred.state == INFERRED_NOTHING ? frame : NULL;
+}
+
+static bool has_more_input(int fd)
+{
+	struct stat status;
+	int waiting = 0;
+
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		return lseek(fd, 0, SEEK_CUR) < status.st_size;
+	(void)poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, CLOSE_WAIT_MSEC);
+	return ioctl(fd, FIONREAD, &waiting) == 0 && waiting > 0;
+}
+
+int reader_check_nothing_follows(const struct sinkd_reader *reader, struct sinkd_error *error)
+{
+	if (reader->local || !has_more_input(reader->fd))
+		return 0;
+	return report_bad_stream(
+		error,
+		"more follows the end of the stream, as when two streams are joined; split the input with 'head -c %" PRIu64
+		"' and 'tail -c +%" PRIu64 "', and convert each part",
+		reader->position, reader->position + 1);
+}
+
+/* Returns 1 with the frame, which is NULL if callers are not shown it. */
+static int read_frame(struct sinkd_reader *reader, const struct sinkd_frame **ret, struct sinkd_error *error)
+{
+	int r = reader_open_frame(reader, error);
+	if (r <= 0)
+		return r;
+
+	r = reader->parser.frame.chunk ? reader_load_rest(reader, error) : reader_skip_rest(reader, error);
+	if (r < 0)
+		return r;
+	*ret = reader_close_frame(reader);
+	return 1;
 }
 
 int sinkd_reader_next(struct sinkd_reader *reader, const struct sinkd_frame **ret, struct sinkd_error *error)
 {
 	const struct sinkd_frame *frame = NULL;
+	struct sinkd_error failure;
+	int r;
 
-	while (!frame) {
-		int r = reader_open_frame(reader, error);
-		if (r <= 0)
-			return r;
-
-		r = reader->parser.frame.chunk ? reader_load_rest(reader, error)
-					       : reader_skip_rest(reader, error);
-		if (r < 0)
-			return r;
-		frame = reader_close_frame(reader);
-	}
+	while ((r = read_frame(reader, &frame, &failure)) > 0 && !frame)
+		continue;
+	if (r <= 0)
+		frame = reader_take_inferred(reader);
+	if (!frame)
+		return r < 0 ? error_forward(error, &failure) : 0;
 	if (ret)
 		*ret = frame;
 	return 1;

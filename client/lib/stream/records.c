@@ -4,6 +4,14 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
+
+struct record_namespaces {
+	struct record_task task;
+	uint64_t count;
+	struct perf_ns_link_info links[PID_NS_INDEX + 1];
+};
+
 int record_next(struct frame_cursor *cursor, const struct perf_event_header **ret)
 {
 	const struct perf_event_header *record = (const struct perf_event_header *)cursor->data;
@@ -24,7 +32,7 @@ int record_next(struct frame_cursor *cursor, const struct perf_event_header **re
 bool path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {
-		"//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV",
+		"//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", MEMFD_PREFIX, "/SYSV",
 	};
 
 	FOREACH_ELEMENT(prefix, prefixes)
@@ -67,5 +75,17 @@ int record_get_mapping(const struct perf_event_header *record, struct sinkd_mapp
 		ret->build_id_size = map->build_id.size;
 		memcpy(ret->build_id, map->build_id.bytes, ret->build_id_size);
 	}
+	/* A memfd with a build-id holds a whole binary, which the cache can keep like any other. */
+	if (ret->build_id_size > 0 && strncmp(path, MEMFD_PREFIX, strlen(MEMFD_PREFIX)) == 0)
+		ret->anonymous = false;
 	return (map->protection & PROT_EXEC) != 0;
+}
+
+bool record_enters_pid_namespace(const struct perf_event_header *record)
+{
+	const struct record_namespaces *namespaces = (const struct record_namespaces *)record;
+
+	return record->type == PERF_RECORD_NAMESPACES && record->size >= sizeof(*namespaces) &&
+	       namespaces->count > PID_NS_INDEX && namespaces->links[PID_NS_INDEX].ino != 0 &&
+	       namespaces->links[PID_NS_INDEX].ino != INITIAL_PID_NAMESPACE_INODE;
 }

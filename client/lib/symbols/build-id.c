@@ -21,9 +21,8 @@ struct build_id build_id_of_notes(struct frame_cursor notes)
 		if (value_at + note.n_descsz > notes.size)
 			break;
 		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
-		    note.n_descsz <= BUILD_ID_MAX &&
 		    memcmp(notes.data + name_at, "GNU", sizeof("GNU")) == 0) {
-			id.size = (uint8_t)note.n_descsz;
+			id.size = (uint8_t)MIN(note.n_descsz, BUILD_ID_MAX); /* perf cuts a longer one too */
 			memcpy(id.bytes, notes.data + value_at, id.size);
 			break;
 		}
@@ -32,7 +31,7 @@ struct build_id build_id_of_notes(struct frame_cursor notes)
 	return id;
 }
 
-/* Looks where the kernel does, in the program headers. Takes the handle. */
+/* Looks in the program headers, as the kernel does. It frees the handle. */
 static struct build_id build_id_of_elf(Elf *elf)
 {
 	struct build_id id = {0};
@@ -58,7 +57,8 @@ static struct build_id build_id_of_elf(Elf *elf)
 struct build_id build_id_of_file(int fd)
 {
 	(void)elf_version(EV_CURRENT);
-	return build_id_of_elf(elf_begin(fd, ELF_C_READ, NULL)); /* mapped, it could raise SIGBUS */
+	return build_id_of_elf(
+		elf_begin(fd, ELF_C_READ, NULL)); /* a mapped file that shrinks would raise SIGBUS */
 }
 
 struct build_id build_id_of_image(const struct buffer *image)
@@ -96,7 +96,8 @@ int open_regular_file(int dir_fd, const char *path)
 
 	if (handle < 0 || fstat(handle, &status) < 0)
 		return negative_errno();
-	if (!S_ISREG(status.st_mode) || status.st_size < (off_t)sizeof(Elf32_Ehdr)) /* as /proc's files are */
+	if (!S_ISREG(status.st_mode) ||
+	    status.st_size < (off_t)sizeof(Elf32_Ehdr)) /* /proc's files have size 0 */
 		return -ENOEXEC;
 
 	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", handle);

@@ -2,9 +2,12 @@
 #include "host.h"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "build-id.h"
 #include "vdso.h"
+
+#define COMMAND_LINE_MAX (256 * KIB)
 
 bool segment_sees_kernel(const struct sinkd_segment *segment)
 {
@@ -42,20 +45,45 @@ static void gather_kernel(struct host *host)
 	host->kernel.kernel_text = find_kernel_text();
 }
 
+/* As perf does, this takes the recording program's own command line. A longer one is cut at the limit. */
+static void gather_origin(struct host *host)
+{
+	_cleanup_fclose_ FILE *file = fopen("/proc/self/cmdline", "re");
+	struct buffer *words = &host->command_line;
+	struct utsname system;
+
+	host->origin = (struct sinkd_wire_origin){.size = sizeof(host->origin)};
+	if (uname(&system) == 0)
+		memcpy(host->origin.host_name, system.nodename,
+		       strnlen(system.nodename, sizeof(host->origin.host_name)));
+
+	buffer_done(words);
+	if (file && buffer_extend(words, COMMAND_LINE_MAX))
+		words->size = fread(words->data, 1, COMMAND_LINE_MAX, file);
+	if (words->size > 0 && words->data[words->size - 1] != '\0')
+		buffer_append(words, "...", sizeof("..."));
+}
+
 void host_gather(struct host *host, const struct sinkd_segment *segment)
 {
 	buffer_done(&host->vdso);
 	host->kernel = (struct sinkd_wire_host){.size = sizeof(host->kernel)};
 	buffer_append(&host->vdso, own_vdso().data, own_vdso().size);
+	gather_origin(host);
 	if (segment_sees_kernel(segment))
 		gather_kernel(host);
 }
 
-void host_put_frame(const struct host *host, struct buffer *buffer)
+void host_put_frames(const struct host *host, struct buffer *buffer)
 {
 	size_t start = frame_begin(buffer, SINKD_FRAME_HOST);
 
 	buffer_append(buffer, &host->kernel, sizeof(host->kernel));
 	buffer_append(buffer, host->vdso.data, host->vdso.size);
+	frame_end(buffer, start);
+
+	start = frame_begin(buffer, SINKD_FRAME_ORIGIN);
+	buffer_append(buffer, &host->origin, sizeof(host->origin));
+	buffer_append(buffer, host->command_line.data, host->command_line.size);
 	frame_end(buffer, start);
 }

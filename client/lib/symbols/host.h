@@ -6,4 +6,5 @@
 
 bool segment_sees_kernel(const struct sinkd_segment *segment);
 void host_gather(struct host *host, const struct sinkd_segment *segment);
-void host_put_frame(const struct host *host, struct buffer *buffer);
+/* Appends HOST and ORIGIN. */
+void host_put_frames(const struct host *host, struct buffer *buffer);

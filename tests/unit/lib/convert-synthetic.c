@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* usage: convert-synthetic CASE FILE. Converts a synthetic stream; the script "decode" knows what each holds.
+/*
+ * usage: convert-synthetic CASE FILE, or convert-synthetic record [WORD...] >STREAM
+ * Converts a synthetic stream. The script "decode" knows what each case holds.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -89,6 +91,19 @@ static void many_chunks(struct synthetic *stream)
 	}
 }
 
+/* After the exec, a library lands on the old program so that perf would find false calls in it. */
+static void exec_overlap(struct synthetic *stream)
+{
+	put_segment(stream);
+	put_calls(stream, 0, 0x10, 50);
+	put_exec(stream, TICKS_PID);
+	stream->shift = 0x100000;
+	put_mapping(stream, TICKS_PID, TICKS_ADDRESS + stream->shift, TICKS_PATH, ticks_build_id);
+	put_mapping(stream, TICKS_PID, TICKS_ADDRESS + 4, TICKS_PATH, ticks_build_id);
+	put_calls(stream, 0, 0x10, 70);
+	put_exit(stream, TICKS_PID);
+}
+
 static void no_trace(struct synthetic *stream)
 {
 	put_segment(stream);
@@ -114,13 +129,39 @@ static const struct {
 	{"no-trace", no_trace},
 	{"no-segment", no_segment},
 	{"cut-short", some_cpus},
+	{"revoked", some_cpus},
+	{"exec-overlap", exec_overlap},
 };
+
+/* Records a stream as a program on the traced machine would, to standard output. */
+static int record_locally(void)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	struct sinkd_reader *reader;
+	struct sinkd_writer *writer;
+
+	some_cpus(&stream);
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	if (sinkd_reader_new(file_of(stream.bytes.data, stream.bytes.size), &reader, NULL) < 0)
+		return EXIT_FAILURE;
+
+	sinkd_reader_set_local(reader);
+	int r = sinkd_writer_new(reader, STDOUT_FILENO, SINKD_WRITE_STREAM, &writer, NULL);
+	sinkd_reader_free(reader);
+	if (r < 0)
+		return EXIT_FAILURE;
+	r = sinkd_writer_run(writer, NULL);
+	sinkd_writer_free(writer);
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
 
 int main(int argc, char **argv)
 {
 	_cleanup_synthetic_ struct synthetic stream = {0};
 	struct sinkd_error error;
 
+	if (argc > 1 && streq(argv[1], "record"))
+		return record_locally();
 	for (size_t i = 0; argc == 3 && i < ELEMENTSOF(cases); i++) {
 		if (!streq(cases[i].name, argv[1]))
 			continue;
@@ -129,7 +170,9 @@ int main(int argc, char **argv)
 		if (streq(argv[1], "cut-short"))
 			stream.bytes.size -= 24;
 		else
-			put_end(&stream, SINKD_REASON_RELEASED, NULL);
+			put_end(&stream,
+				streq(argv[1], "revoked") ? SINKD_REASON_REVOKED : SINKD_REASON_RELEASED,
+				NULL);
 
 		if (sinkd_convert(file_of(stream.bytes.data, stream.bytes.size),
 				  open(argv[2], O_RDWR | O_CREAT, 0600), 0, NULL, &error) < 0)

@@ -106,6 +106,7 @@ static void append_event(struct synthetic *stream, enum event event, const char 
 			       PERF_SAMPLE_IDENTIFIER,
 		.sample_id_all = 1,
 		.exclude_kernel = 1,
+		.enable_on_exec = stream->on_exec,
 	};
 	(void)snprintf(wire.name, sizeof(wire.name), "%s", name);
 
@@ -147,6 +148,8 @@ void put_segment(struct synthetic *stream)
 		.size = sizeof(wire),
 		.flags = stream->flags,
 		.generation = stream->generation,
+		.monotonic_nsec = UINT64_C(5000000000),
+		.realtime_nsec = UINT64_C(2000000000000000000),
 		.pmu_type = PMU_TYPE,
 		.cpus_possible = cpus,
 		.cpus_online = cpus,
@@ -207,11 +210,11 @@ static void append_address(struct buffer *packets, uint8_t header, uint32_t addr
 }
 
 /* ETMv4 and ETE spell these packets alike. */
-static void append_packets(struct buffer *packets, uint64_t time, unsigned calls)
+static void append_packets(struct buffer *packets, uint64_t time, uint32_t shift, unsigned calls)
 {
 	PUT_BYTES(packets, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0x01, 0x01, 0x00,
 		  0x04); /* sync, trace info, trace on */
-	append_address(packets, 0x85, TICKS_CALL);
+	append_address(packets, 0x85, TICKS_CALL + shift);
 	PUT_BYTES(packets, 0xb0, TICKS_PID & 0xff, TICKS_PID >> 8, 0, 0); /* EL0, with a context ID */
 	PUT_BYTES(packets, 0x02);
 	for (unsigned i = 0; i < 8; i++)
@@ -222,7 +225,7 @@ static void append_packets(struct buffer *packets, uint64_t time, unsigned calls
 	PUT_BYTES(packets, 0xf7);
 	while (--calls > 0) {
 		PUT_BYTES(packets, 0xf7); /* the return */
-		append_address(packets, 0x9d, TICKS_RETURN);
+		append_address(packets, 0x9d, TICKS_RETURN + shift);
 		PUT_BYTES(packets, 0xdb); /* the loop and the next call, in one packet */
 	}
 }
@@ -252,7 +255,7 @@ void put_calls(struct synthetic *stream, unsigned cpu, unsigned trace_id, unsign
 	_cleanup_buffer_ struct buffer formatted = {0};
 	const struct buffer *trace = stream->raw ? &packets : &formatted;
 
-	append_packets(&packets, stream->time + 1000, calls);
+	append_packets(&packets, stream->time + 1000, stream->shift, calls);
 	if (!stream->raw)
 		append_formatted(&formatted, trace_id, &packets);
 	put_chunk(stream, cpu, trace_id, trace->data, trace->size);
@@ -267,14 +270,48 @@ void put_mapping(struct synthetic *stream, uint32_t pid, uint64_t address, const
 	frame_end(&stream->bytes, at);
 }
 
+static void put_record(struct synthetic *stream, uint32_t type, uint16_t misc, const void *body, size_t size,
+		       const char *text)
+{
+	size_t at = frame_begin(start(stream), SINKD_FRAME_RECORDS);
+
+	append_record(&stream->bytes, type, misc, body, size, text, trailer(stream, TICKS_PID, 0, true));
+	frame_end(&stream->bytes, at);
+}
+
 void put_fork(struct synthetic *stream, uint32_t parent, uint32_t pid, uint32_t tid)
 {
 	const uint32_t body[] = {pid, parent, tid, parent, 0, 0};
-	size_t at = frame_begin(start(stream), SINKD_FRAME_RECORDS);
 
-	append_record(&stream->bytes, PERF_RECORD_FORK, 0, body, sizeof(body), NULL,
-		      trailer(stream, parent, 0, true));
-	frame_end(&stream->bytes, at);
+	put_record(stream, PERF_RECORD_FORK, 0, body, sizeof(body), NULL);
+}
+
+void put_exec(struct synthetic *stream, uint32_t pid)
+{
+	const uint32_t body[] = {pid, pid};
+
+	put_record(stream, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, body, sizeof(body), "next");
+}
+
+void put_exit(struct synthetic *stream, uint32_t pid)
+{
+	const uint32_t body[] = {pid, 1, pid, 1, 0, 0};
+
+	put_record(stream, PERF_RECORD_EXIT, 0, body, sizeof(body), NULL);
+}
+
+void put_pid_namespace(struct synthetic *stream, uint64_t inode)
+{
+	struct {
+		uint32_t pid, tid;
+		uint64_t count;
+		struct perf_ns_link_info links[NR_NAMESPACES];
+	} body = {TICKS_PID,
+		  TICKS_PID,
+		  NR_NAMESPACES,
+		  {[USER_NS_INDEX] = {4, 77}, [PID_NS_INDEX] = {4, inode}}};
+
+	put_record(stream, PERF_RECORD_NAMESPACES, 0, &body, sizeof(body), NULL);
 }
 
 void put_samples(struct synthetic *stream, unsigned count)

@@ -26,6 +26,8 @@ struct synthetic {
 	uint32_t flags;
 	uint32_t generation;
 	const char *path; /* of the mapping in TASKS, if not TICKS_PATH */
+	bool on_exec;     /* tracing begins at the first exec */
+	uint32_t shift;   /* how far above TICKS_ADDRESS the traced code is */
 
 	uint64_t time;
 	uint64_t trace_bytes;
@@ -42,6 +44,9 @@ void put_chunk(struct synthetic *stream, unsigned cpu, unsigned trace_id, const 
 void put_mapping(struct synthetic *stream, uint32_t pid, uint64_t address, const char *path,
 		 const uint8_t *build_id);
 void put_fork(struct synthetic *stream, uint32_t parent, uint32_t pid, uint32_t tid);
+void put_exec(struct synthetic *stream, uint32_t pid);
+void put_exit(struct synthetic *stream, uint32_t pid);
+void put_pid_namespace(struct synthetic *stream, uint64_t inode);
 void put_samples(struct synthetic *stream, unsigned count);
 void put_window(struct synthetic *stream, bool started);
 void put_gap(struct synthetic *stream, uint32_t cause, uint32_t flags, const char *text);

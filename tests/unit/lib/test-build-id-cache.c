@@ -11,7 +11,7 @@
 #define TICKS_SIZE 1136
 
 static char home[PATH_MAX];
-static char warning[2048];
+static char warning[4096];
 static size_t n_copies;
 static uint8_t ticks[TICKS_SIZE];
 
@@ -156,6 +156,80 @@ TEST(a_fifo_is_not_waited_for)
 	assert_contains(warning, "/fifo: Exec format error");
 }
 
+TEST(every_binary_that_is_not_cached_is_named)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	struct sinkd_totals *totals;
+	char path[64];
+
+	put_segment(&stream);
+	put_mapping(&stream, TICKS_PID, 0x7000, "/no-id", NULL);
+	put_mapping(&stream, TICKS_PID, 0x8000, "//anon", NULL);
+	put_mapping(&stream, TICKS_PID, 0x9000, "/memfd:gone (deleted)", (uint8_t[20]){1});
+	for (unsigned i = 0; i < 200; i++) {
+		(void)snprintf(path, sizeof(path), "/missing-%u", i);
+		put_mapping(&stream, TICKS_PID, 0x10000 + i * 4096, path, (uint8_t[20]){2});
+	}
+	_cleanup_close_ int input = file_of(stream.bytes.data, stream.bytes.size);
+	_cleanup_close_ int output = file_of(NULL, 0);
+
+	assert_ok(sinkd_convert(input, output, 0, &totals, NULL));
+	assert_contains(
+		totals->warning,
+		"perf's build-id cache lacks /no-id: no build-id is known for it, so perf needs the same file at that path"
+		", and /memfd:gone (deleted): No such file or directory, and /missing-0: No such");
+
+	unsigned long named = strtoul(strrchr(totals->warning, '-') + 1, NULL, 10) + 1;
+	(void)snprintf(path, sizeof(path), ", and %lu more", 200 - named);
+	assert_contains(totals->warning, path);
+	sinkd_totals_free(totals);
+}
+
+/* Returns how many copies there were before the writer was finished, by when the program had been deleted. */
+static size_t record_and_delete(uint32_t flags)
+{
+	char path[2 * PATH_MAX];
+	_cleanup_synthetic_ struct synthetic stream = {.path = path, .flags = flags};
+	struct sinkd_reader *reader;
+	struct sinkd_writer *writer;
+
+	(void)snprintf(path, sizeof(path), "%s/program", home);
+	put_segment(&stream);
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	_cleanup_close_ int input = file_of(stream.bytes.data, stream.bytes.size);
+	_cleanup_close_ int output = file_of(NULL, 0);
+
+	assert_ok(sinkd_reader_new(input, &reader, NULL));
+	assert_ok(sinkd_writer_new(reader, output, 0, &writer, NULL));
+	while (sinkd_writer_next(writer, NULL, NULL) > 0)
+		continue;
+	size_t early_copies = count_copies();
+
+	assert_ok(unlink("program"));
+	assert_ok(sinkd_writer_finish(writer, NULL));
+	assert_string_equal(sinkd_writer_get_warning(writer), "");
+	assert_is_ticks(".debug/" ENTRY);
+	sinkd_writer_free(writer);
+	sinkd_reader_free(reader);
+	return early_copies;
+}
+
+TEST(a_small_binary_is_copied_at_once)
+{
+	assert_int_equal(record_and_delete(0), 1);
+}
+
+TEST(a_large_binary_is_pinned_while_the_stream_is_read)
+{
+	assert_ok(truncate("program", 17 * MIB));
+	assert_int_equal(record_and_delete(0), 0);
+}
+
+TEST(a_cpu_wide_recording_does_not_trace_its_own_copying)
+{
+	assert_int_equal(record_and_delete(SINKD_SEGMENT_CPU_WIDE), 0);
+}
+
 #define IN_HOME(test) cmocka_unit_test_setup_teardown(test, enter_home, leave_home)
 
 int main(void)
@@ -168,6 +242,10 @@ int main(void)
 		IN_HOME(perfs_configuration_moves_the_cache),
 		IN_HOME(no_path_leads_out_of_the_cache),
 		IN_HOME(a_fifo_is_not_waited_for),
+		IN_HOME(every_binary_that_is_not_cached_is_named),
+		IN_HOME(a_small_binary_is_copied_at_once),
+		IN_HOME(a_large_binary_is_pinned_while_the_stream_is_read),
+		IN_HOME(a_cpu_wide_recording_does_not_trace_its_own_copying),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

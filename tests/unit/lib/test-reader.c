@@ -112,6 +112,8 @@ TEST(every_cut_is_reported_and_keeps_the_whole_frames)
 										     : SINKD_ERROR_CUT_SHORT);
 		assert_int_equal(totals->chunks, size >= first_chunk_end);
 		assert_int_equal(totals->completeness, SINKD_GAPS);
+		assert_int_equal(totals->gaps_by_cause[SINKD_GAP_CUT_SHORT],
+				 error.kind == SINKD_ERROR_CUT_SHORT);
 		assert_int_equal(sinkd_reader_next(reader, NULL, NULL), error.code);
 	}
 }
@@ -201,6 +203,109 @@ TEST(a_missing_frame_is_a_gap)
 	assert_int_equal(sinkd_reader_get_totals(reader)->completeness, SINKD_GAPS);
 }
 
+TEST(a_stream_that_stops_ends_in_a_gap)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	put_segment(&stream);
+	_cleanup_reader_ struct sinkd_reader *reader = reader_of(&stream.bytes, stream.bytes.size);
+
+	next(reader, SINKD_FRAME_SEGMENT);
+	const struct sinkd_gap *gap = next(reader, SINKD_FRAME_GAP)->gap;
+	assert_int_equal(gap->cause, SINKD_GAP_CUT_SHORT);
+	assert_string_equal(gap->message, "the stream stops before its end");
+	assert_int_equal(sinkd_reader_next(reader, NULL, &error), -ENODATA);
+	assert_int_equal(error.kind, SINKD_ERROR_CUT_SHORT);
+}
+
+TEST(an_end_that_nobody_asked_for_has_one_gap)
+{
+	static const struct {
+		enum sinkd_reason reason;
+		enum sinkd_gap_cause sent; /* by the daemon, before END */
+		const char *text;
+		const char *inferred;
+	} cases[] = {
+		{SINKD_REASON_NONE, 0, "", NULL},
+		{SINKD_REASON_RELEASED, 0, "", NULL},
+		{SINKD_REASON_TARGET_EXITED, 0, "", NULL},
+		{SINKD_REASON_EXPIRED, 0, "", NULL},
+		{SINKD_REASON_BUDGET, 0, "spent", NULL},
+		{SINKD_REASON_OWNER_EXITED, 0, "its owner left", NULL},
+		{SINKD_REASON_OWNER_EXITED, 0, "", "the lease ended early (owner-exited)"},
+		{SINKD_REASON_SHUTDOWN, 0, "", "the lease ended early (shutdown)"},
+		{SINKD_REASON_REVOKED, 0, "by root", "the lease ended early (revoked): by root"},
+		{SINKD_REASON_FAILED, 0, "", "the lease ended early (failed)"},
+		{SINKD_REASON_ACCESS_LOST, 0, "", "the lease ended early (access-lost)"},
+		{SINKD_REASON_TIMED_OUT, 0, "", "the lease ended early (timed-out)"},
+		{SINKD_REASON_UNKNOWN, 0, "", "the lease ended early (unknown)"},
+		{SINKD_REASON_SHUTDOWN, SINKD_GAP_CUT_SHORT, "", NULL},
+		{SINKD_REASON_FAILED, SINKD_GAP_CAPTURE_FAILED, "", NULL},
+		{SINKD_REASON_ACCESS_LOST, SINKD_GAP_WITHHELD, "", NULL},
+	};
+
+	FOREACH_ELEMENT(ending, cases) {
+		_cleanup_synthetic_ struct synthetic stream = {0};
+		put_segment(&stream);
+		put_calls(&stream, 0, 0x10, 1);
+		if (ending->sent)
+			put_gap(&stream, ending->sent, 0, NULL);
+		put_end(&stream, ending->reason, ending->text);
+		_cleanup_reader_ struct sinkd_reader *reader = reader_of(&stream.bytes, stream.bytes.size);
+		const struct sinkd_totals *totals = sinkd_reader_get_totals(reader);
+		bool has_gap = ending->sent || ending->inferred;
+
+		next(reader, SINKD_FRAME_SEGMENT);
+		next(reader, SINKD_FRAME_CHUNK);
+		if (has_gap)
+			assert_string_equal(next(reader, SINKD_FRAME_GAP)->gap->message,
+					    ending->inferred ? ending->inferred : "");
+		assert_string_equal(next(reader, SINKD_FRAME_END)->end->message, ending->text);
+		assert_int_equal(sinkd_reader_next(reader, NULL, NULL), 0);
+		assert_int_equal(totals->gaps, has_gap);
+		assert_int_equal(totals->completeness, has_gap ? SINKD_GAPS : SINKD_COMPLETE);
+	}
+}
+
+TEST(no_trace_is_not_complete)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	put_segment(&stream);
+	put_end(&stream, SINKD_REASON_TARGET_EXITED, NULL);
+	_cleanup_reader_ struct sinkd_reader *reader = reader_of(&stream.bytes, stream.bytes.size);
+
+	assert_int_equal(read_all(reader), 0);
+	assert_int_equal(sinkd_reader_get_totals(reader)->completeness, SINKD_GAPS);
+}
+
+static bool sees_pid_namespace(uint32_t flags, uint64_t inode)
+{
+	_cleanup_synthetic_ struct synthetic stream = {.flags = flags};
+	put_segment(&stream);
+	put_pid_namespace(&stream, inode);
+	_cleanup_reader_ struct sinkd_reader *reader = reader_of(&stream.bytes, stream.bytes.size);
+
+	read_all(reader);
+	return sinkd_reader_get_totals(reader)->pid_namespace;
+}
+
+TEST(a_child_in_a_pid_namespace_is_noticed)
+{
+	assert_true(sees_pid_namespace(0, 0xf0000123));
+	assert_false(sees_pid_namespace(0, 0xeffffffc));
+	assert_false(sees_pid_namespace(SINKD_SEGMENT_CPU_WIDE, 0xf0000123));
+}
+
+TEST(a_memfd_is_anonymous_unless_it_holds_a_binary)
+{
+	_cleanup_synthetic_ struct synthetic stream = {.path = "/memfd:program (deleted)"};
+	put_segment(&stream);
+	put_mapping(&stream, TICKS_PID, 0x7000, "/memfd:jit (deleted)", NULL);
+	_cleanup_reader_ struct sinkd_reader *reader = reader_of(&stream.bytes, stream.bytes.size);
+
+	assert_false(next(reader, SINKD_FRAME_SEGMENT)->mappings[0]->anonymous);
+	assert_true(next(reader, SINKD_FRAME_RECORDS)->mappings[0]->anonymous);
+}
+
 TEST(maps_follow_threads_and_forks)
 {
 	_cleanup_synthetic_ struct synthetic stream = {0};
@@ -258,6 +363,11 @@ int main(void)
 		cmocka_unit_test(refusals_name_their_cause),
 		cmocka_unit_test(a_newer_stream_is_understood),
 		cmocka_unit_test(a_missing_frame_is_a_gap),
+		cmocka_unit_test(a_stream_that_stops_ends_in_a_gap),
+		cmocka_unit_test(an_end_that_nobody_asked_for_has_one_gap),
+		cmocka_unit_test(no_trace_is_not_complete),
+		cmocka_unit_test(a_child_in_a_pid_namespace_is_noticed),
+		cmocka_unit_test(a_memfd_is_anonymous_unless_it_holds_a_binary),
 		cmocka_unit_test(maps_follow_threads_and_forks),
 		cmocka_unit_test(any_changed_byte_is_survived),
 	};

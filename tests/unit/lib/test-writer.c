@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "fileio.h"
+#include "format.h"
 #include "synthetic.h"
 #include "testing.h"
 
@@ -210,6 +211,7 @@ TEST(a_file_cut_anywhere_keeps_its_whole_chunks)
 				 size >= second);
 		assert_int_equal(totals->chunks, (size >= first) + (size >= second));
 		assert_int_equal(totals->ended, size >= second);
+		assert_int_equal(totals->gaps_by_cause[SINKD_GAP_CUT_SHORT], size < second);
 		assert_int_equal(totals->completeness, size >= second ? SINKD_COMPLETE : SINKD_GAPS);
 	}
 }
@@ -246,7 +248,7 @@ TEST(a_full_disk_keeps_the_whole_chunks)
 
 enum mishap {
 	TRUNCATED,
-	NO_ROOM_TO_SEAL,
+	NO_ROOM_TO_FINALISE,
 	FAILS_AT_CLOSE,
 };
 
@@ -275,7 +277,7 @@ static int finish_despite(enum mishap mishap, int output, unsigned flags)
 	assert_ok(getrlimit(RLIMIT_FSIZE, &unlimited));
 	if (mishap == TRUNCATED)
 		assert_ok(ftruncate(output, size - 8));
-	else if (mishap == NO_ROOM_TO_SEAL)
+	else if (mishap == NO_ROOM_TO_FINALISE)
 		assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)size, unlimited.rlim_max}));
 	else
 		late_error = EDQUOT;
@@ -319,11 +321,11 @@ TEST(a_file_that_was_truncated_meanwhile_is_not_complete)
 	assert_int_equal(totals->completeness, SINKD_GAPS);
 }
 
-TEST(a_file_that_cannot_be_sealed_is_not_complete)
+TEST(a_file_that_cannot_be_finalised_is_not_complete)
 {
 	_cleanup_close_ int output = file_of(NULL, 0);
 
-	assert_int_equal(finish_despite(NO_ROOM_TO_SEAL, output, 0), -EFBIG);
+	assert_int_equal(finish_despite(NO_ROOM_TO_FINALISE, output, 0), -EFBIG);
 }
 
 TEST(an_error_at_close_is_reported)
@@ -338,6 +340,104 @@ TEST(an_error_at_close_is_reported)
 	assert_int_equal(sinkd_convert(output, copy, NO_CACHE, NULL, &error), -EDQUOT);
 }
 
+/* Counts the records from which perf reports "AUX data lost". */
+static size_t count_losses(const struct buffer *file)
+{
+	const struct record_aux loss = loss_record(0, 0);
+	size_t count = 0;
+
+	for (size_t at = 0; at + sizeof(loss) <= file->size; at += sizeof(uint64_t))
+		count += memcmp(file->data + at, &loss, offsetof(struct record_aux, sample)) == 0;
+	return count;
+}
+
+/* Converts the input, then repairs the result, and finds one gap each time. */
+static void assert_cut_short_once(const struct buffer *input)
+{
+	_cleanup_totals_ struct sinkd_totals *first = NULL;
+	_cleanup_totals_ struct sinkd_totals *second = NULL;
+	_cleanup_buffer_ struct buffer file = converted(input, input->size, &first);
+	_cleanup_buffer_ struct buffer repaired = converted(&file, file.size, &second);
+
+	assert_int_equal(first->gaps_by_cause[SINKD_GAP_CUT_SHORT], 1);
+	assert_int_equal(second->gaps_by_cause[SINKD_GAP_CUT_SHORT], 1);
+	assert_int_equal(first->completeness, SINKD_GAPS);
+	assert_int_equal(second->completeness, SINKD_GAPS);
+	assert_int_equal(count_losses(&file), 1);
+	assert_int_equal(count_losses(&repaired), 1);
+}
+
+TEST(an_early_end_is_a_gap_in_the_file)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	put_segment(&stream);
+	put_calls(&stream, 0, 0x10, 1);
+	size_t before_end = stream.bytes.size;
+	assert_cut_short_once(&stream.bytes);
+
+	put_end(&stream, SINKD_REASON_SHUTDOWN, NULL);
+	assert_cut_short_once(&stream.bytes);
+
+	/* libsinkd 1.0 noted the reason in its file, and no gap. */
+	stream.bytes.size = before_end;
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	_cleanup_buffer_ struct buffer file = converted(&stream.bytes, stream.bytes.size, NULL);
+	assert_int_equal(count_losses(&file), 0);
+	((struct file_head *)file.data)->notes.reason = SINKD_REASON_REVOKED;
+	assert_cut_short_once(&file);
+}
+
+TEST(a_file_without_trace_is_not_complete)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	_cleanup_totals_ struct sinkd_totals *totals = NULL;
+	put_segment(&stream);
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	_cleanup_buffer_ struct buffer file = converted(&stream.bytes, stream.bytes.size, NULL);
+
+	((struct file_head *)file.data)->notes.completeness = SINKD_COMPLETE; /* as libsinkd 1.0 noted it */
+	_cleanup_buffer_ struct buffer repaired = converted(&file, file.size, &totals);
+	assert_int_equal(count_losses(&repaired), 0);
+	assert_int_equal(totals->completeness, SINKD_GAPS);
+}
+
+static void assert_twice_is_refused(const struct buffer *bytes, bool piped, const char *words)
+{
+	_cleanup_close_ int output = file_of(NULL, 0);
+	_cleanup_buffer_ struct buffer twice = {0};
+	int fds[2];
+
+	buffer_append(&twice, bytes->data, bytes->size);
+	buffer_append(&twice, bytes->data, bytes->size);
+	assert_ok(pipe(fds));
+	assert_ok(write_full(fds[1], twice.data, twice.size));
+	close(fds[1]);
+	_cleanup_close_ int pipe_fd = fds[0];
+	_cleanup_close_ int file_fd = file_of(twice.data, twice.size);
+
+	assert_int_equal(sinkd_convert(piped ? pipe_fd : file_fd, output, NO_CACHE, NULL, &error), -EBADMSG);
+	assert_contains(error.message, words);
+}
+
+TEST(joined_recordings_are_refused)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	char advice[64];
+
+	put_segment(&stream);
+	put_calls(&stream, 0, 0x10, 1);
+	assert_twice_is_refused(&stream.bytes, false, "a second stream begins where the first was cut short");
+
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	(void)snprintf(advice, sizeof(advice), "'head -c %zu'", stream.bytes.size);
+	assert_twice_is_refused(&stream.bytes, false, advice);
+	assert_twice_is_refused(&stream.bytes, true, advice);
+
+	_cleanup_buffer_ struct buffer file = converted(&stream.bytes, stream.bytes.size, NULL);
+	(void)snprintf(advice, sizeof(advice), "'head -c %zu'", file.size);
+	assert_twice_is_refused(&file, false, advice);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -349,8 +449,11 @@ int main(void)
 		cmocka_unit_test(a_full_disk_keeps_the_whole_chunks),
 		cmocka_unit_test(a_damaged_file_is_survived),
 		cmocka_unit_test(a_file_that_was_truncated_meanwhile_is_not_complete),
-		cmocka_unit_test(a_file_that_cannot_be_sealed_is_not_complete),
+		cmocka_unit_test(a_file_that_cannot_be_finalised_is_not_complete),
 		cmocka_unit_test(an_error_at_close_is_reported),
+		cmocka_unit_test(an_early_end_is_a_gap_in_the_file),
+		cmocka_unit_test(a_file_without_trace_is_not_complete),
+		cmocka_unit_test(joined_recordings_are_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
