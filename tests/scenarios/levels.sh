@@ -51,7 +51,7 @@ samples_beside_trace() {
 scenario a_filter_on_one_function kernel=6.12
 a_filter_on_one_function() {
 	install -D "$(command -v alpha)" 'my programs/the alpha'
-	as alice taskset -c 1 sinkctl record --filter "filter alpha @ $WORK/my programs/the alpha" --summary summary \
+	as alice sinkctl record --filter "filter alpha @ $WORK/my programs/the alpha" --summary summary \
 		-- './my programs/the alpha' 10000
 	expect_complete summary
 	on_host --perf all perf.data only_branches_of alpha 10000

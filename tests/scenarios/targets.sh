@@ -91,6 +91,38 @@ some_cpus() {
 	expect_calls perf.data beta 0
 }
 
+# perf 6.1 may lose one branch each time that the thread leaves its CPU, and nothing else.
+loses_at_most_a_call_a_switch() { # TID FUNCTION COUNT
+	local switches
+	switches=$(perf script -f --no-itrace --show-switch-events -F tid | grep -cE "^ *$1 .* OUT ")
+	check_count calls "$1" "$2" $(($3 - switches)).."$3"
+}
+
+# Unlike the two above, this has the default buffer and drain, and programs that anything may preempt.
+scenario every_cpu_with_the_defaults
+every_cpu_with_the_defaults() {
+	spawn alice taskset -c 0 alpha --wait go --linger end 10000
+	local earlier=$!
+	await_gate go
+	sinkctl record -e cs_etm//u --summary summary -a -- sh -c "$(pass_gates go end); taskset -c 3 beta 5000"
+	expect_complete summary
+	expect_calls --tid $earlier perf.data alpha 10000
+	expect_calls perf.data beta 5000
+	on_host --perf 6.1 perf.data loses_at_most_a_call_a_switch $earlier alpha 10000
+
+	sinkctl record -e cs_etm//u -C 1,3 -- sh -c 'taskset -c 3 alpha 10000; taskset -c 2 beta 100'
+	expect_calls perf.data alpha 10000
+	expect_calls perf.data beta 0
+}
+
+# Linux 7.3 makes a task non-dumpable for a moment in every exec, and each exec makes sinkd look at the task.
+scenario a_chain_of_execs_keeps_its_lease kernel=7.3
+a_chain_of_execs_keeps_its_lease() {
+	as alice sinkctl record --summary summary -- execs 120
+	expect_summary summary reason target-exited completeness complete
+	expect_calls perf.data at_the_end 1
+}
+
 scenario a_target_that_exits_at_once kernel=6.12
 a_target_that_exits_at_once() {
 	local round
@@ -153,7 +185,7 @@ a_worker_drops_its_capabilities() {
 	expect_equal "$(worker_capabilities Prm)" $none
 	as alice sinkctl discard "$lease"
 
-	lease=$(sinkctl acquire -e cs_etm//u --drain off -a)
+	lease=$(sinkctl acquire -e cs_etm//u -a)
 	sinkctl snapshot "$lease" -o perf.data
 	expect_equal "$(worker_capabilities Eff)" $none
 	expect_equal "$(worker_capabilities Prm)" "$none $sys_admin"

@@ -35,6 +35,11 @@ add_workload(with-jit with-jit.c)
 add_workload(in-relay in-relay.c)
 add_workload(sleeps sleeps.c)
 
+# Without a dynamic linker to run, most of its time is spent inside exec.
+add_workload(execs execs.c)
+target_link_options(execs PRIVATE -static)
+set_target_properties(execs PROPERTIES INSTALL_RPATH "")
+
 add_workload(timed timed.c)
 target_link_options(timed PRIVATE -no-pie)
 
