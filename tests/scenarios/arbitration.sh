@@ -31,7 +31,7 @@ two_users_on_two_etfs() {
 	two_at_once tmc_etf0 tmc_etf1
 }
 
-scenario five_waiters_in_order kernel=6.12
+scenario five_waiters_in_order topology=shared kernel=6.12
 five_waiters_in_order() {
 	local users=(alice bob) waiters=() i
 	spawn alice sinkctl record -q -o first.data -- alpha --wait go 1000
@@ -68,7 +68,7 @@ refused_then_served() {
 	expect_exit 0 $waiter
 }
 
-scenario per_task_against_cpu_wide topology=split kernel=7.3
+scenario per_task_against_cpu_wide topology=split also=server kernel=7.3
 per_task_against_cpu_wide() {
 	spawn alice taskset -c 0 sinkctl record -o alice.data -- alpha --wait go 10000
 	local alice=$!
@@ -101,7 +101,7 @@ etf_as_link_against_etf_as_sink() {
 }
 
 # The two leases share no device, so only the ancestry tells that the kernel would refuse the second.
-scenario a_traced_processs_child topology=split kernel=6.12
+scenario a_traced_processs_child topology=split also=server kernel=6.12
 a_traced_processs_child() {
 	spawn alice taskset -c 0 sinkctl record --name parent -o parent.data -- \
 		sh -c 'taskset -c 2 beta --wait child.go 5000 & echo $! >child; exec alpha --wait go 1000'
@@ -112,7 +112,7 @@ a_traced_processs_child() {
 	expect_calls second.data beta 5000
 }
 
-scenario deadlines_and_revocation kernel=6.12
+scenario deadlines_and_revocation topology=shared kernel=6.12
 deadlines_and_revocation() {
 	put_file /etc/sinkd/sinkd.json <<<'{ "limits": { "contested-time": "1s" } }'
 	systemctl reload-or-restart sinkd

@@ -11,8 +11,7 @@ spawn_with_pid() {
 # The daemon is frozen over each death and reuse, so that it has no chance to notice in between.
 scenario a_reused_target_pid kernel=6.12
 a_reused_target_pid() {
-	spawn bob sleep infinity
-	as bob sinkctl acquire --name holder -p $!
+	sinkctl acquire --name holder -e cs_etm//u -C 0 --no-start # a CPU-wide lease makes a task's wait, on any sink
 	spawn alice alpha --wait never 1
 	local target=$! daemon lease
 	await_gate never
@@ -27,7 +26,7 @@ a_reused_target_pid() {
 	await_gate go
 	kill -CONT "$daemon"
 
-	as bob sinkctl release holder
+	sinkctl release holder
 	open_gate go
 	wait_for lease_is "$lease" ended
 	expect_equal "$(lease_field "$lease" reason)" target-exited "the reason"
@@ -209,10 +208,10 @@ journal_of() { # EVENT
 scenario the_journal_tells_all kernel=6.12
 the_journal_tells_all() {
 	local since=$EPOCHREALTIME name='a "b" %s \n X=1'
-	spawn alice sinkctl record --name "$name" -- alpha --wait go 100
+	spawn alice taskset -c 0 sinkctl record --name "$name" -- alpha --wait go 100
 	local recorder=$!
 	await_gate go
-	expect_status 75 as bob sinkctl record -o bob.data -- true
+	expect_status 75 sinkctl record -a -o root.data -- true
 	expect_status 77 as carol sinkctl record -o carol.data -- true
 	expect_status 1 as bob busctl call io.sinkd1 /io/sinkd1 io.sinkd1.Manager Acquire 'a{sv}' 1 \
 		name s $'a\nPRIORITY=0\e[2J'
@@ -222,9 +221,9 @@ the_journal_tells_all() {
 	journalctl --sync
 
 	expect_equal "$(journal_of grant | jq -r '[.SINKD_UID, .SINKD_SINKS, .SINKD_NAME] | join(" ")')" \
-		"1000 tmc_etr0 $name" "the grants"
+		"1000 $(sink_of_cpu_0) $name" "the grants"
 	expect_equal "$(journal_of end | jq -r '[.SINKD_REASON, .SINKD_COMPLETENESS] | join(" ")')" \
 		"target-exited complete" "the ends"
 	expect_equal "$(journal_of refusal | jq -r '.SINKD_UID + ":" + (.SINKD_ERROR | sub(".*\\."; ""))' | xargs)" \
-		"1001:Busy 1002:AccessDenied 1001:InvalidArgs" "the refusals"
+		"0:Busy 1002:AccessDenied 1001:InvalidArgs" "the refusals"
 }

@@ -5,8 +5,8 @@ stock_record() { # PERF-RECORD-ARG...
 	perf record -q --no-bpf-event "$@"
 }
 
-scenario etr_keeps_every_call kernel=6.12
-etr_keeps_every_call() {
+scenario stock_perf_gets_every_call topology=shared also=server,trbe kernel=6.12
+stock_perf_gets_every_call() {
 	stock_record -e cs_etm//u -- taskset -c 1 bash -c 'alpha 10000; in-library 3000; in-child 2000; in-threads 500 700' >tids
 	expect_calls perf.data alpha 10000
 	expect_calls perf.data in_library 3000
@@ -84,7 +84,7 @@ trace_tells_the_time() {
 	done <measured
 }
 
-scenario the_switches_work kernel=6.12
+scenario the_switches_work topology=shared kernel=6.12
 the_switches_work() {
 	local etr=/sys/bus/coresight/devices/tmc_etr0
 	forbid_tracer 2

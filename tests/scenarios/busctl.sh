@@ -12,7 +12,7 @@ run_bus_examples() {
 	local target=$!
 	await_gate go
 	expect_status 0 as alice env pid=$target bash -euo pipefail examples.sh
-	expect_stdout tmc_5fetr0 '^s "running"' '^s "released"' '"completeness" s "complete"'
+	expect_stdout 'sink/(tmc_5fetr0|trbe0)' '^s "running"' '^s "released"' '"completeness" s "complete"'
 	expect_calls perf.data alpha 10000
 	expect_equal "$(sinkctl leases --json | jq length)" 0 "the number of leases left"
 

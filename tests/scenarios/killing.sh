@@ -23,9 +23,16 @@ set_up_every_state() {
 	mkfifo -m 666 control
 	spawn bob sinkctl record --name ready -o ready.data --summary ready.json -D -1 --control fifo:control -p $idle
 	client[ready]=$!
-	spawn bob taskset -c 1 sinkctl record --name queued -o queued.data --summary queued.json --wait -- beta 3000
-	client[queued]=$!
 	wait_for lease_is ready ready
+
+	# Where no sink is shared, only a CPU-wide lease has to wait for those of tasks.
+	local queued=(sinkctl record --name queued -o queued.data --summary queued.json --wait)
+	if has_per_cpu_sinks; then
+		spawn root "${queued[@]}" -e cs_etm//u -C 1 -- taskset -c 1 beta 3000
+	else
+		spawn bob taskset -c 1 "${queued[@]}" -- beta 3000
+	fi
+	client[queued]=$!
 	wait_for lease_is queued queued
 	wait_for has_readers "$(lease_field ready id)" 1
 }
@@ -43,7 +50,7 @@ expect_nothing_left() {
 	expect_calls after.data beta 1000
 }
 
-scenario killing_the_clients topology=split kernel=6.12
+scenario killing_the_clients topology=split also=server kernel=6.12
 killing_the_clients() {
 	set_up_every_state
 	kill -KILL "${client[queued]}"
@@ -56,7 +63,7 @@ killing_the_clients() {
 	expect_nothing_left
 }
 
-scenario killing_the_workers topology=split kernel=7.3
+scenario killing_the_workers topology=split also=server kernel=7.3
 killing_the_workers() {
 	set_up_every_state
 	local daemon
@@ -74,7 +81,7 @@ killing_the_workers() {
 	expect_nothing_left
 }
 
-scenario killing_the_daemon topology=split kernel=6.12
+scenario killing_the_daemon topology=split also=server kernel=6.12
 killing_the_daemon() {
 	set_up_every_state
 	local last_id
@@ -102,7 +109,7 @@ expect_orderly_shutdown() {
 	expect_summary queued.json command_ran false exit_status 69
 }
 
-scenario killing_the_bus topology=split kernel=7.3
+scenario killing_the_bus topology=split also=server kernel=7.3
 killing_the_bus() {
 	need_board
 	set_up_every_state
@@ -112,7 +119,7 @@ killing_the_bus() {
 	expect_nothing_left
 }
 
-scenario stopping_drains_first topology=split kernel=6.12
+scenario stopping_drains_first topology=split also=server kernel=6.12
 stopping_drains_first() {
 	set_up_every_state
 	systemctl stop sinkd

@@ -22,6 +22,14 @@ need_board() {
 	[[ -d /board ]] || skip "needs the virtual board"
 }
 
+has_per_cpu_sinks() {
+	[[ -e /sys/bus/coresight/devices/trbe0 ]]
+}
+
+sink_of_cpu_0() {
+	if has_per_cpu_sinks; then echo trbe0; else echo tmc_etr0; fi
+}
+
 # --- Users
 
 home_of() { # USER: a folder that is empty when the scenario starts

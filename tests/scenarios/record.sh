@@ -29,7 +29,7 @@ alice_decodes_for_herself() {
 	expect_match profile ' 10[0-9][0-9] +\[\.\] alpha\b'
 }
 
-scenario a_held_sink_is_busy
+scenario a_held_sink_is_busy topology=shared
 a_held_sink_is_busy() {
 	spawn alice sinkctl record -o alice.data -- alpha --wait go 10000
 	local recorder=$!

@@ -54,7 +54,8 @@ sharing_by_equality() {
 	await_gate go
 	lease=$(sinkctl acquire -e cs_etm//u -p $target)
 
-	for different in "-p $other" "-t $target" "--per-thread -p $target" "-m,1M -p $target" "--drain off -p $target" \
+	has_per_cpu_sinks || expect_status 75 as alice sinkctl record --share -o other.data -p $other
+	for different in "-t $target" "--per-thread -p $target" "-m,1M -p $target" "--drain off -p $target" \
 		"-e cs_etm/retstack/u -p $target" "-e cs_etm//u -e page-faults -p $target"; do
 		# shellcheck disable=SC2086 # each is a list of words
 		expect_status 75 as alice sinkctl record --share -o other.data $different
@@ -112,7 +113,7 @@ a_crash_under_the_flight_recorder() {
 	on_host --perf all crash.data ends_in fall_over
 }
 
-scenario a_background_recorder_yields kernel=6.12 timeout=180
+scenario a_background_recorder_yields topology=shared kernel=6.12 timeout=180
 a_background_recorder_yields() {
 	mkfifo -m 666 start
 	# Its second part runs in a child that is made while the recorder is away.
