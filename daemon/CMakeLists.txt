@@ -1,3 +1,5 @@
+find_package(Threads REQUIRED)
+
 # From the bottom up.
 add_subdirectory(task)
 add_subdirectory(topology)
@@ -6,10 +8,12 @@ add_subdirectory(protocol)
 add_subdirectory(capture)
 add_subdirectory(arbiter)
 add_subdirectory(access)
-add_subdirectory(session)
+add_subdirectory(loop)
+add_subdirectory(journal)
+add_subdirectory(delivery)
+add_subdirectory(lease)
+add_subdirectory(config)
 add_subdirectory(bus)
-
-sinkd_module(config SOURCES config.c json-text.c USES arbiter PkgConfig::jansson)
 
 # The broker, built to run the given worker program.
 function(sinkd_broker target worker_path)

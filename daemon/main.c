@@ -5,13 +5,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "audit.h"
-#include "config.h"
 #include "connection.h"
 #include "loop.h"
+#include "reload.h"
 #include "server.h"
 
 struct arguments {
-	const char *config_path; /* NULL for the optional default */
+	struct config_source config;
 	const char *check_path;
 	const char *sysfs_root;
 };
@@ -24,6 +24,8 @@ struct daemon {
 	struct event_base *loop;
 	struct event *signals[3];
 	struct event *watchdog;
+	struct reloader *reloader;
+	struct reload_listener reload_listener;
 	struct connection *connection;
 	struct callers *callers;
 	struct polkit *polkit;
@@ -38,6 +40,7 @@ static void daemon_done(struct daemon *daemon)
 	polkit_free(daemon->polkit);
 	callers_free(daemon->callers);
 	connection_free(daemon->connection);
+	reloader_free(daemon->reloader);
 	event_freep(&daemon->watchdog);
 	FOREACH_ELEMENT(event, daemon->signals)
 		event_freep(event);
@@ -47,36 +50,32 @@ static void daemon_done(struct daemon *daemon)
 	policy_done(&daemon->policy);
 }
 
-/* On failure the settings stay as they were. */
-static int load_config(struct daemon *daemon, struct failure *failure)
+static void on_reloaded(struct reload_listener *listener, struct policy *policy,
+			const struct failure *failure)
 {
-	const char *path = daemon->arguments.config_path;
-	struct policy policy;
+	struct daemon *daemon = container_of(listener, struct daemon, reload_listener);
 
-	int r = config_load(path ?: SINKD_CONFIG_PATH, &policy, failure);
-	if (r == -ENOENT && !path)
-		config_defaults(&policy);
-	else if (r < 0)
-		return r;
-
+	(void)sd_notify(0, "READY=1");
+	if (!policy) {
+		audit_note(LOG_ERR, "Keeping the old settings: %s", failure->message);
+		return;
+	}
 	policy_done(&daemon->policy);
-	daemon->policy = policy;
-	return 0;
+	daemon->policy = *policy;
+	audit_note(LOG_INFO, "Reloaded the configuration");
 }
 
 static void on_signal(evutil_socket_t signal, _unused_ short what, void *userdata)
 {
 	struct daemon *daemon = userdata;
-	struct failure failure;
 
-	if (signal != SIGHUP) {
-		(void)sd_notify(0, "STOPPING=1");
-		broker_shut_down(daemon->broker);
-	} else if (load_config(daemon, &failure) < 0) {
-		audit_note(LOG_ERR, "Keeping the old settings: %s", failure.message);
-	} else {
-		audit_note(LOG_INFO, "Reloaded the configuration");
+	if (signal == SIGHUP) {
+		(void)sd_notify(0, "RELOADING=1");
+		reloader_request(daemon->reloader);
+		return;
 	}
+	(void)sd_notify(0, "STOPPING=1");
+	broker_shut_down(daemon->broker);
 }
 
 static void on_watchdog(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *userdata)
@@ -111,7 +110,9 @@ static int make_loop(struct daemon *daemon)
 			return -ENOMEM;
 		timer_set(daemon->watchdog, watchdog_usec / 2);
 	}
-	return 0;
+	daemon->reload_listener.reloaded = on_reloaded;
+	return reloader_new(daemon->loop, daemon->arguments.config, &daemon->reload_listener,
+			    &daemon->reloader);
 }
 
 static int make_broker(struct daemon *daemon, sd_bus *bus)
@@ -184,7 +185,7 @@ static void print_usage(FILE *file)
 		    "Leases Arm CoreSight sinks over D-Bus. Start it with 'systemctl start sinkd'.\n"
 		    "\n"
 		    "  --config FILE        read FILE instead of " SINKD_CONFIG_PATH "\n"
-		    "  --check-config FILE  validate FILE and exit\n"
+		    "  --check-config FILE  validate FILE, and print the values that it puts in force\n"
 		    "  --sysfs DIR          look for devices in DIR instead of /sys\n"
 		    "  --version            show the version\n"
 		    "  -h, --help           show this help\n",
@@ -200,11 +201,11 @@ static int parse_arguments(int argc, char **argv, struct arguments *ret)
 		{"help", no_argument, NULL, 'h'},         {0},
 	};
 
-	*ret = (struct arguments){.sysfs_root = "/sys"};
+	*ret = (struct arguments){.config = {SINKD_CONFIG_PATH, .optional = true}, .sysfs_root = "/sys"};
 	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;)
 		switch (option) {
 		case 'c':
-			ret->config_path = optarg;
+			ret->config = (struct config_source){.path = optarg};
 			break;
 		case 'k':
 			ret->check_path = optarg;
@@ -234,13 +235,14 @@ static int check_config(const char *path)
 	struct failure failure;
 	struct policy policy;
 
-	if (config_load(path, &policy, &failure) < 0) {
+	if (config_load((struct config_source){.path = path}, &policy, &failure) < 0) {
 		(void)fprintf(stderr, "sinkd: %s\n", failure.message);
 		return EX_CONFIG;
 	}
+	(void)printf("%s is valid, and puts these values in force:\n", path);
+	int r = config_print(&policy, stdout);
 	policy_done(&policy);
-	(void)printf("%s is valid\n", path);
-	return EX_OK;
+	return r < 0 ? EX_IOERR : EX_OK;
 }
 
 int main(int argc, char **argv)
@@ -255,7 +257,7 @@ int main(int argc, char **argv)
 		return check_config(daemon.arguments.check_path);
 
 	(void)signal(SIGPIPE, SIG_IGN);
-	if (load_config(&daemon, &failure) < 0) {
+	if (config_load(daemon.arguments.config, &daemon.policy, &failure) < 0) {
 		audit_note(LOG_ERR, "%s", failure.message);
 		return EX_CONFIG;
 	}

@@ -45,19 +45,18 @@ static int judge(struct permit *permit, const struct task *target, struct failur
 {
 	enum verdict verdict = credentials_judge(&permit->credentials, target);
 
-	if (verdict == VERDICT_EXITED)
-		return fail_exited(target, failure);
-	if (verdict != VERDICT_ALLOWED) {
+	if (verdict != VERDICT_ALLOWED && verdict != VERDICT_EXITED) {
 		permit->ordinary = false;
 		(void)snprintf(permit->why, sizeof(permit->why), "process %d %s, so tracing it",
 			       target->id.tid, verdict_describe(verdict));
 	} else if (setuid_programs_are_exposed()) {
+		/* This holds for a target that has exited too, since its children may still be traced. */
 		permit->ordinary = false;
 		(void)snprintf(
 			permit->why, sizeof(permit->why),
 			"fs.suid_dumpable is 1, which would expose setuid programs; until it is 0 or 2, tracing");
 	}
-	return 0;
+	return verdict == VERDICT_EXITED ? fail_exited(target, failure) : 0;
 }
 
 int permit_draft(struct permit *permit, const struct caller *caller, const struct spec *spec,

@@ -363,12 +363,6 @@ void ticket_yielded(struct ticket *ticket)
 	settle(ticket->arbiter);
 }
 
-void ticket_undo_grant(struct ticket *ticket, uint64_t time_out)
-{
-	ticket->was_granted = false;
-	ticket->deadline = time_out;
-}
-
 void ticket_renew(struct ticket *ticket, uint64_t now)
 {
 	if (ticket->was_granted)
@@ -394,6 +388,16 @@ unsigned ticket_position(const struct ticket *ticket)
 uint64_t ticket_deadline(const struct ticket *ticket)
 {
 	return MIN(ticket->deadline, add_saturating(ticket->contested_since, ticket->request.contested_usec));
+}
+
+bool ticket_is_contested(const struct ticket *ticket)
+{
+	return ticket_deadline(ticket) < ticket->deadline;
+}
+
+uint64_t ticket_contested_usec(const struct ticket *ticket)
+{
+	return ticket->request.contested_usec;
 }
 
 const char *priority_name(enum priority priority)

@@ -60,8 +60,6 @@ struct ticket *ticket_free(struct ticket *ticket);
 
 /* Back to the queue, to wait without a time-out. */
 void ticket_yielded(struct ticket *ticket);
-/* After that, for one that never got to use its grant: it waits only until this time after all. */
-void ticket_undo_grant(struct ticket *ticket, uint64_t time_out);
 
 /* Starts the duration afresh. The limit that a waiter sets still holds. */
 void ticket_renew(struct ticket *ticket, uint64_t now);
@@ -76,6 +74,10 @@ unsigned ticket_position(const struct ticket *ticket);
 
 /* When it expires or, before its first grant, times out. */
 uint64_t ticket_deadline(const struct ticket *ticket);
+
+/* Whether that deadline was set by another user who waits, and the time that such a user leaves it. */
+bool ticket_is_contested(const struct ticket *ticket);
+uint64_t ticket_contested_usec(const struct ticket *ticket);
 
 const char *priority_name(enum priority priority);
 int priority_from_name(const char *name, enum priority *ret);

@@ -31,4 +31,8 @@ struct policy {
 };
 
 const struct limits *policy_limits(const struct policy *policy, uid_t uid);
+
+/* The limits that a request is held to, which are none for a caller who is exempt. */
+const struct limits *policy_enforced_limits(const struct policy *policy, uid_t uid, bool exempt);
+
 void policy_done(struct policy *policy);

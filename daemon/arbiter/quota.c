@@ -12,37 +12,37 @@ struct account {
 	uint64_t used[RESOURCES];
 };
 
-struct ledger {
+struct quotas {
 	LIST_HEAD(, account) accounts;
 };
 
-int ledger_new(struct ledger **ret)
+int quotas_new(struct quotas **ret)
 {
 	*ret = calloc(1, sizeof(**ret));
 	return *ret ? 0 : -ENOMEM;
 }
 
-struct ledger *ledger_free(struct ledger *ledger)
+struct quotas *quotas_free(struct quotas *quotas)
 {
-	assert(!ledger || ledger_is_empty(ledger));
-	free(ledger);
+	assert(!quotas || quotas_are_unused(quotas));
+	free(quotas);
 	return NULL;
 }
 
-static struct account *find_account(const struct ledger *ledger, uid_t uid)
+static struct account *find_account(const struct quotas *quotas, uid_t uid)
 {
 	struct account *account;
 
-	LIST_FOREACH(account, &ledger->accounts, link)
+	LIST_FOREACH(account, &quotas->accounts, link)
 		if (account->uid == uid)
 			break;
 	return account;
 }
 
-int ledger_charge(struct ledger *ledger, uid_t uid, enum resource resource, uint64_t amount, uint64_t limit,
+int quotas_charge(struct quotas *quotas, uid_t uid, enum resource resource, uint64_t amount, uint64_t limit,
 		  struct charge *ret)
 {
-	struct account *account = find_account(ledger, uid);
+	struct account *account = find_account(quotas, uid);
 	uint64_t total;
 
 	if (__builtin_add_overflow(account ? account->used[resource] : 0, amount, &total) || total > limit)
@@ -52,7 +52,7 @@ int ledger_charge(struct ledger *ledger, uid_t uid, enum resource resource, uint
 		if (!account)
 			return -ENOMEM;
 		account->uid = uid;
-		LIST_INSERT_HEAD(&ledger->accounts, account, link);
+		LIST_INSERT_HEAD(&quotas->accounts, account, link);
 	}
 	account->used[resource] = total;
 	account->n_charges++;
@@ -60,16 +60,16 @@ int ledger_charge(struct ledger *ledger, uid_t uid, enum resource resource, uint
 	return 0;
 }
 
-uint64_t ledger_usage(const struct ledger *ledger, uid_t uid, enum resource resource)
+uint64_t quotas_usage(const struct quotas *quotas, uid_t uid, enum resource resource)
 {
-	const struct account *account = find_account(ledger, uid);
+	const struct account *account = find_account(quotas, uid);
 
 	return account ? account->used[resource] : 0;
 }
 
-bool ledger_is_empty(const struct ledger *ledger)
+bool quotas_are_unused(const struct quotas *quotas)
 {
-	return LIST_EMPTY(&ledger->accounts);
+	return LIST_EMPTY(&quotas->accounts);
 }
 
 void charge_shrink(struct charge *charge, uint64_t amount)

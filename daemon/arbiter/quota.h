@@ -6,7 +6,7 @@
 
 #include "macro.h"
 
-struct ledger;
+struct quotas;
 struct account;
 
 enum resource {
@@ -23,14 +23,14 @@ struct charge {
 	uint64_t amount;
 };
 
-int ledger_new(struct ledger **ret);
-struct ledger *ledger_free(struct ledger *ledger);
+int quotas_new(struct quotas **ret);
+struct quotas *quotas_free(struct quotas *quotas);
 
 /* -EDQUOT if the uid's total would pass the limit. */
-int ledger_charge(struct ledger *ledger, uid_t uid, enum resource resource, uint64_t amount, uint64_t limit,
+int quotas_charge(struct quotas *quotas, uid_t uid, enum resource resource, uint64_t amount, uint64_t limit,
 		  struct charge *ret);
-uint64_t ledger_usage(const struct ledger *ledger, uid_t uid, enum resource resource);
-bool ledger_is_empty(const struct ledger *ledger);
+uint64_t quotas_usage(const struct quotas *quotas, uid_t uid, enum resource resource);
+bool quotas_are_unused(const struct quotas *quotas);
 
 /* Refunds whatever is above this amount. */
 void charge_shrink(struct charge *charge, uint64_t amount);

@@ -4,7 +4,7 @@
 #include "audit.h"
 #include "loop.h"
 
-/* Each holds a message, and the fds in it. */
+/* Each unanswered call keeps its message in memory, and the fds in it open. */
 #define CALLS_PER_CONNECTION_MAX 64U
 #define CALLS_PER_UID_MAX 512U
 
@@ -66,7 +66,7 @@ static void conclude(struct call *call, int result, const struct failure *failur
 		return;
 	if (result < 0) {
 		if (call->audited || (!call->dry_run && (result == -EPERM || result == -ENOKEY)))
-			audit_refusal(call->caller, sd_bus_message_get_member(call->message),
+			audit_refusal(caller_uid(call->caller), sd_bus_message_get_member(call->message),
 				      error_name(result), failure->message);
 		reply_failure(call, failure);
 	}
@@ -98,8 +98,8 @@ static void on_caller_changed(struct caller_watch *watch)
 	if (caller_state(call->caller) == CALLER_PRESENT) {
 		run(call);
 	} else if (!call->operation.lease) {
-		/* What is under way in a lease goes on; anything else, a prompt above all, has lost its
-		 * point. */
+		/* An operation on a lease goes on without its caller. Any other wait, such as a prompt, ends.
+		 */
 		failure_set(&failure, -EPERM,
 			    "the process that made this connection has exited; connect anew");
 		reply_failure(call, &failure);
@@ -244,6 +244,6 @@ int call_await(struct call *call, struct lease *lease, enum operation_kind kind,
 {
 	call->operation = (struct operation){.kind = kind, .done = on_operation_done};
 	call->sequel = sequel;
-	lease_enqueue(lease, &call->operation);
+	operation_enqueue(&call->operation, lease);
 	return -EINPROGRESS;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "objects.h"
+#include "operation.h"
 
 struct call;
 
@@ -39,8 +40,8 @@ struct call {
 	struct event *retry_timer;
 	uint64_t retried_usec; /* how long it has waited for room */
 
-	struct task
-		target; /* pinned at first sight, so that its number cannot change hands during a prompt */
+	/* Pinned at first sight, so that its number cannot change hands during a prompt. */
+	struct task target;
 };
 
 int call_begin(sd_bus_message *message, call_handler *handler, sd_bus_error *error);

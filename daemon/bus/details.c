@@ -25,9 +25,9 @@ static int append_gaps(sd_bus_message *reply, const struct log *log)
 
 int details_append(sd_bus_message *reply, const struct lease *lease, const struct caller *caller)
 {
-	const struct delivery *delivery = lease_delivery(lease);
-	const struct failure *cause = lease_cause(lease);
-	const struct spec *spec = lease_spec(lease);
+	const struct delivery *delivery = &lease_session(lease)->delivery;
+	const struct failure *cause = &lease_ending(lease)->cause;
+	const struct spec *spec = &lease_session(lease)->spec;
 	struct totals totals = log_head(delivery->log).totals;
 	struct reader_census census = {0};
 
@@ -47,7 +47,7 @@ int details_append(sd_bus_message *reply, const struct lease *lease, const struc
 	PUT("chunks", "t", totals.chunks);
 	PUT("readers", "u", census.readers);
 	PUT("completeness", "s", completeness_name(totals_completeness(&totals)));
-	PUT("shared", "b", lease_standing(lease, caller) == STANDING_SHARER);
+	PUT("shared", "b", session_standing(lease_session(lease), caller) == STANDING_SHARER);
 	if (*cause->message)
 		PUT("message", "s", cause->message);
 	if (cause->error < 0)

@@ -2,10 +2,10 @@
 /* io.sinkd1.Lease */
 #include <inttypes.h>
 
-#include "audit.h"
 #include "call.h"
 #include "options.h"
 #include "units.h"
+#include "users.h"
 
 #define OWNER (1U << STANDING_OWNER)
 #define OWN_UID (OWNER | 1U << STANDING_SAME_UID)
@@ -43,12 +43,11 @@ int lease_enumerate(_unused_ sd_bus *bus, _unused_ const char *prefix, void *use
 {
 	const struct server *server = userdata;
 	char path[LEASE_PATH_MAX];
-	size_t count = 0;
+	size_t count = 0, cursor = 0;
 	int r = 0;
 
 	*ret = NULL;
-	for (const struct lease *lease = NULL;
-	     r == 0 && (lease = broker_next_lease(server->setup.broker, lease));)
+	for (const struct lease *lease; r == 0 && (lease = broker_next_lease(server->setup.broker, &cursor));)
 		r = paths_append(ret, &count, strdup(lease_path(lease, path)));
 	return r;
 }
@@ -90,8 +89,8 @@ static int check_standing(struct call *call, const struct lease *lease, unsigned
 			  struct failure *failure)
 {
 	const char *method = sd_bus_message_get_member(call->message);
-	enum standing standing = lease_standing(lease, call->caller);
-	char user[USER_NAME_MAX], why[128];
+	enum standing standing = session_standing(lease_session(lease), call->caller);
+	char why[128];
 
 	if (standing != STANDING_STRANGER && (allowed & 1U << standing))
 		return 0;
@@ -100,8 +99,7 @@ static int check_standing(struct call *call, const struct lease *lease, unsigned
 			    "a sharer can only read, so %s is not for you; call Leave to stop reading",
 			    method);
 	if (allowed & ADMIN) {
-		(void)snprintf(why, sizeof(why), "%s on a lease of %s", method,
-			       user_name(lease_uid(lease), user));
+		(void)snprintf(why, sizeof(why), "%s on a lease of %s", method, USER_NAME(lease_uid(lease)));
 		return call_require(
 			call, (allowed & ADMIN_READER) == ADMIN_READER ? RIGHT_TRACE_SYSTEM : RIGHT_MANAGE,
 			why, failure);
@@ -115,7 +113,7 @@ static int check_standing(struct call *call, const struct lease *lease, unsigned
 	return fail(failure, -EPERM,
 		    "lease %" PRIu64
 		    " belongs to %s, so %s is not for you; an admin ends it with 'sinkctl revoke'",
-		    lease_id(lease), user_name(lease_uid(lease), user), method);
+		    lease_id(lease), USER_NAME(lease_uid(lease)), method);
 }
 
 static int find_allowed(struct call *call, unsigned allowed, struct lease **ret, struct failure *failure)
@@ -175,10 +173,9 @@ static int release(struct call *call, struct failure *failure)
 
 static void end_as_revoked(const struct call *call, struct lease *lease)
 {
-	char user[USER_NAME_MAX];
 	struct failure cause;
 
-	failure_set(&cause, 0, "revoked by %s", user_name(caller_uid(call->caller), user));
+	failure_set(&cause, 0, "revoked by %s", USER_NAME(caller_uid(call->caller)));
 	lease_end(lease, SINKD_REASON_REVOKED, &cause);
 }
 
@@ -208,7 +205,7 @@ static int revoke_lease(struct call *call, struct failure *failure)
 
 static int close_streams(struct call *call, struct lease *lease, _unused_ struct failure *failure)
 {
-	lease_close_streams(lease, call->caller);
+	delivery_finish(&lease_session(lease)->delivery, call->caller, &(struct stream_end){0});
 	return call_reply(call, "");
 }
 
@@ -230,7 +227,8 @@ static int reply_with_stream(struct call *call, struct lease *lease, enum reader
 		.exempt = call_is_exempt(call),
 	};
 
-	_cleanup_close_ int fd = lease_open_stream(lease, &request, failure);
+	_cleanup_close_ int fd = broker_check_stream_room(call->server->setup.broker, call->caller, failure)
+					 ?: session_open_stream(lease_session(lease), &request, failure);
 	return fd < 0 ? call_retry(call, call_appeal(call, fd)) : call_reply(call, "h", fd);
 }
 
@@ -261,7 +259,7 @@ static int snapshot(struct call *call, struct failure *failure)
 	r = find_allowed(call, OWN_UID | ADMIN_READER, &lease, failure);
 	if (r < 0)
 		return r;
-	/* Looking first spares the target a drain at each retry. */
+	/* The room is checked before the drain too, or each retry would drain the target again. */
 	r = broker_check_stream_room(call->server->setup.broker, call->caller, failure);
 	return r < 0 ? call_retry(call, r) : call_await(call, lease, OPERATION_FLUSH, reply_with_snapshot);
 }
@@ -314,7 +312,7 @@ DEFINE_GETTER(get_deadline, "t", lease_status(lease)->deadline_usec)
 PROPERTY_GETTER(get_sinks)
 {
 	const struct topology *topology = server_of(bus)->setup.topology;
-	struct device_set sinks = lease_sinks(userdata);
+	struct device_set sinks = spec_sinks(&lease_session(userdata)->spec);
 
 	int r = sd_bus_message_open_container(reply, 'a', "s");
 	for (unsigned i = 0; r >= 0 && i < topology_n_devices(topology); i++)

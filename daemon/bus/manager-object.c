@@ -109,7 +109,7 @@ static int acquire(struct call *call, struct failure *failure)
 	if (r < 0)
 		return call_appeal(call, r);
 
-	call->discard_on_failure = lease_standing(lease, call->caller) == STANDING_OWNER;
+	call->discard_on_failure = session_standing(lease_session(lease), call->caller) == STANDING_OWNER;
 	return call_await(call, lease, OPERATION_AWAIT_GRANT, reply_with_lease);
 }
 

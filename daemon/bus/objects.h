@@ -19,7 +19,7 @@
 
 struct server {
 	struct server_setup setup;
-	struct broker_observer observer;
+	struct lease_observer observer;
 	sd_bus_slot *slots[SERVER_SLOTS];
 	struct flood_gate flood_gate;
 	TAILQ_HEAD(, call) calls;

@@ -229,6 +229,7 @@ static const struct key acquire_keys[] = {
 	{"detach", "b", AT(terms.detach), read_flag},
 	{"name", "s", AT(terms.name), read_name},
 	{"share", "b", AT(terms.share), read_flag},
+	{"wait-children", "b", AT(terms.wait_children), read_flag},
 };
 
 int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, struct failure *failure)

@@ -7,7 +7,7 @@ static enum lease_state role_of(enum lease_state state)
 	return state == LEASE_RUNNING ? LEASE_READY : state;
 }
 
-static void on_lease_added(struct broker_observer *observer, const struct lease *lease)
+static void on_lease_added(struct lease_observer *observer, const struct lease *lease)
 {
 	struct server *server = container_of(observer, struct server, observer);
 	char path[LEASE_PATH_MAX];
@@ -16,7 +16,7 @@ static void on_lease_added(struct broker_observer *observer, const struct lease 
 	sinks_emit_changed(server, lease);
 }
 
-static void on_lease_changed(struct broker_observer *observer, const struct lease *lease,
+static void on_lease_changed(struct lease_observer *observer, const struct lease *lease,
 			     const struct lease_status *before)
 {
 	struct server *server = container_of(observer, struct server, observer);
@@ -26,7 +26,7 @@ static void on_lease_changed(struct broker_observer *observer, const struct leas
 		sinks_emit_changed(server, lease);
 }
 
-static void on_lease_removing(struct broker_observer *observer, const struct lease *lease)
+static void on_lease_removing(struct lease_observer *observer, const struct lease *lease)
 {
 	struct server *server = container_of(observer, struct server, observer);
 	char path[LEASE_PATH_MAX];

@@ -83,9 +83,11 @@ void sinks_emit_changed(struct server *server, const struct lease *lease)
 
 /* The next lease that holds the sink, or that waits for it. */
 static const struct lease *next_user(const struct server *server, const struct device *sink, bool waiting,
-				     const struct lease *lease)
+				     size_t *cursor)
 {
-	while ((lease = broker_next_lease(server->setup.broker, lease))) {
+	const struct lease *lease;
+
+	while ((lease = broker_next_lease(server->setup.broker, cursor))) {
 		enum lease_state state = lease_status(lease)->state;
 
 		if (state != LEASE_ENDED && (state == LEASE_QUEUED) == waiting &&
@@ -147,7 +149,7 @@ PROPERTY_GETTER(get_state)
 {
 	const struct server *server = server_of(bus);
 
-	if (next_user(server, userdata, false, NULL))
+	if (next_user(server, userdata, false, &(size_t){0}))
 		return sd_bus_message_append(reply, "s", "leased");
 	return sd_bus_message_append(
 		reply, "s", topology_enabled_by_sysfs(server->setup.topology, userdata) ? "foreign" : "free");
@@ -158,10 +160,10 @@ PROPERTY_GETTER(get_users)
 	const struct server *server = server_of(bus);
 	bool waiting = streq(property, "Waiters");
 	char buffer[LEASE_PATH_MAX];
+	size_t cursor = 0;
 
 	int r = sd_bus_message_open_container(reply, 'a', "o");
-	for (const struct lease *lease = NULL;
-	     r >= 0 && (lease = next_user(server, userdata, waiting, lease));)
+	for (const struct lease *lease; r >= 0 && (lease = next_user(server, userdata, waiting, &cursor));)
 		r = sd_bus_message_append(reply, "o", lease_path(lease, buffer));
 	return r < 0 ? r : sd_bus_message_close_container(reply);
 }

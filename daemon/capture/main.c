@@ -121,8 +121,8 @@ static int obey(struct worker *worker, struct loop *loop)
 		return r;
 
 	loop->finished = command == CAPTURE_FINISH;
-	if (command == CAPTURE_START)
-		r = worker->started ? 0 : window_open(worker);
+	if (command == CAPTURE_START || command == CAPTURE_ARM)
+		r = worker->started ? 0 : window_open(worker, command == CAPTURE_ARM);
 	else if (command == CAPTURE_STOP || command == CAPTURE_FINISH)
 		r = worker->started ? window_close(worker) : flush(worker);
 	else if (command == CAPTURE_FLUSH)

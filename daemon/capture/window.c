@@ -30,14 +30,15 @@ int window_silence_strays(struct worker *worker)
 	return r;
 }
 
-int window_open(struct worker *worker)
+int window_open(struct worker *worker, bool wait_for_exec)
 {
 	int r = collect(worker);
 	if (r < 0)
 		return r;
 
 	/* An exec enables the events whether or not the session is started. */
-	bool armed = worker->order.spec.on_exec && !worker->ledger.exec_seen && !worker->stray;
+	bool armed = wait_for_exec && worker->order.spec.on_exec && !worker->ledger.exec_seen && !worker->stray;
+	worker->ledger.exec_seen = !armed;
 	worker->stray |= worker->order.spec.on_exec && !armed;
 	r = window_silence_strays(worker);
 	if (r >= 0)

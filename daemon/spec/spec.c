@@ -198,6 +198,15 @@ bool spec_is_system_wide(const struct spec *spec)
 	return spec->kernel || spec->scope == SCOPE_CPUS;
 }
 
+struct device_set spec_sinks(const struct spec *spec)
+{
+	struct device_set sinks = {0};
+
+	CPUSET_FOREACH(cpu, &spec->cpus)
+		device_set_add(&sinks, spec->routes[cpu].device);
+	return sinks;
+}
+
 uint64_t spec_ring_bytes(const struct spec *spec, const struct topology *topology)
 {
 	uint64_t bytes = count_data_rings(spec, topology) * (spec->data_size + page_size());

@@ -91,6 +91,9 @@ bool spec_equal(const struct spec *a, const struct spec *b);
 /* It traces or samples the kernel, or is CPU-wide. */
 bool spec_is_system_wide(const struct spec *spec);
 
+/* The sinks that its trace lands in. */
+struct device_set spec_sinks(const struct spec *spec);
+
 /* The locked memory that its rings take. */
 uint64_t spec_ring_bytes(const struct spec *spec, const struct topology *topology);
 

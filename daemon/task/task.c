@@ -9,8 +9,19 @@
 #include "pidfd.h"
 #include "procdir.h"
 
-#define STAT_FIELD_START_TIME 22
 #define EXEC_LOOKS 2
+#define PF_FORKNOEXEC 0x40U
+
+/* As proc_pid_stat(5) numbers them. */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
+	STAT_CODE_START = 26,
+	STAT_CODE_END,
+	STAT_STACK_START,
+	STAT_FIELDS,
+};
 
 /* /proc says ENOENT or ESRCH, depending on when the task went. */
 static int gone_or(int error)
@@ -40,7 +51,7 @@ static int pidfd_read_number(int pidfd)
 	return number > 0 ? (int)number : -ESRCH;
 }
 
-static int read_start_ticks(int proc_fd, uint64_t *ret)
+static int read_stat(int proc_fd, uint64_t fields[static STAT_FIELDS])
 {
 	char text[2048];
 
@@ -48,14 +59,33 @@ static int read_start_ticks(int proc_fd, uint64_t *ret)
 	if (r < 0)
 		return gone_or(r);
 
-	/* The second field is the name, which may hold anything. */
+	/* The second field is the name, which may hold anything, so count from its closing bracket. */
 	const char *at = strrchr(text, ')');
-	for (int i = 2; at && i < STAT_FIELD_START_TIME; i++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return -EIO;
-	*ret = strtoull(at, NULL, 10);
+	for (int i = STAT_STATE; i < STAT_FIELDS; i++) {
+		if (!at || !(at = strchr(at + 1, ' ')))
+			return -EIO;
+		fields[i] = strtoull(at, NULL, 10);
+	}
 	return 0;
+}
+
+static int read_start_ticks(int proc_fd, uint64_t *ret)
+{
+	uint64_t fields[STAT_FIELDS] = {0};
+
+	int r = read_stat(proc_fd, fields);
+	*ret = fields[STAT_START_TIME];
+	return r;
+}
+
+int task_read_program(const struct task *task, struct program *ret)
+{
+	uint64_t fields[STAT_FIELDS] = {0};
+
+	int r = read_stat(task->proc_fd, fields);
+	*ret = (struct program){fields[STAT_FLAGS] & PF_FORKNOEXEC, fields[STAT_CODE_START],
+				fields[STAT_CODE_END], fields[STAT_STACK_START]};
+	return r;
 }
 
 static void parse_ids(const char *text, unsigned ids[static 3])
@@ -139,7 +169,8 @@ int task_read_status(const struct task *task, struct task_status *ret)
 {
 	int r = read_status_at(task->proc_fd, "status", ret);
 
-	/* On Linux 7.3, every exec makes a task non-dumpable for a moment. Reading stat waits for its end. */
+	/* On Linux 7.3, every exec makes a task non-dumpable for a moment. Reading stat waits until the exec
+	 * is over. */
 	for (int look = 0; r == 0 && !ret->dumpable && !ret->exiting && look < EXEC_LOOKS; look++) {
 		(void)read_start_ticks(task->proc_fd, &(uint64_t){0});
 		r = read_status_at(task->proc_fd, "status", ret);
@@ -147,7 +178,7 @@ int task_read_status(const struct task *task, struct task_status *ret)
 	if (r < 0 || !ret->exiting)
 		return r;
 
-	/* A process outlives its first thread, and then another must speak for it. */
+	/* A process can outlive its first thread. The status of a thread that lives on then stands for it. */
 	_cleanup_closedir_ DIR *threads = open_directory_at(task->proc_fd, "task");
 	for (struct task_status other; threads && next_thread_status(threads, &other);)
 		if (!other.exiting) {

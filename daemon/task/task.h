@@ -33,10 +33,23 @@ struct task_status {
 	struct cpuset affinity;
 };
 
+/*
+ * Tells a process after an exec from the same process before it. The one exec that goes unnoticed is that of
+ * the same program with the same arguments, without address randomisation, by a process that has made one
+ * before.
+ */
+struct program {
+	uint64_t never_execed;
+	uint64_t code_start;
+	uint64_t code_end;
+	uint64_t stack_start;
+};
+
 /* These return -ESRCH for a task that is gone. A pidfd is duplicated; -EBADF if it is none. */
 int task_from_pidfd(int pidfd, struct task *ret);
 int task_from_tid(pid_t tid, struct task *ret);
 int task_read_status(const struct task *task, struct task_status *ret);
+int task_read_program(const struct task *task, struct program *ret);
 
 /* The CPUs that any thread of the task's process may run on. */
 int task_read_process_affinity(const struct task *task, struct cpuset *ret);

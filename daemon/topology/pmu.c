@@ -96,7 +96,7 @@ static bool read_event(const char *root, const struct pmu *pmu, const char *name
 
 int pmu_read(const char *sysfs_root, struct pmu *ret)
 {
-	_cleanup_(listing_done) struct listing formats = {0}, events = {0};
+	_cleanup_(sysfs_folder_done) struct sysfs_folder formats = {0}, events = {0};
 
 	*ret = (struct pmu){0};
 	int r = sysfs_read_u32(sysfs_root, &ret->type, SYSFS_PMU "/type");

@@ -82,7 +82,7 @@ static void add_output(struct node *node, struct node *output)
 
 static int read_node(const struct topology *topology, struct node *node)
 {
-	_cleanup_(listing_done) struct listing links = {0};
+	_cleanup_(sysfs_folder_done) struct sysfs_folder links = {0};
 	struct device *device = &node->device;
 
 	if (sink_rank(device->kind) > 0) {
@@ -161,7 +161,7 @@ static void read_source(struct topology *topology, unsigned cpu)
 
 static int read_sources(struct topology *topology)
 {
-	_cleanup_(listing_done) struct listing names = {0};
+	_cleanup_(sysfs_folder_done) struct sysfs_folder names = {0};
 	unsigned n = 0;
 
 	int r = sysfs_list(topology->root, &names, SYSFS_PMU);
@@ -200,7 +200,7 @@ static void disconnect_all(struct topology *topology)
 
 static int scan(struct topology *topology)
 {
-	_cleanup_(listing_done) struct listing names = {0};
+	_cleanup_(sysfs_folder_done) struct sysfs_folder names = {0};
 
 	int r = sysfs_list(topology->root, &names, SYSFS_DEVICES);
 	if (r < 0)

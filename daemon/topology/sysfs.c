@@ -79,7 +79,7 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-int sysfs_list(const char *root, struct listing *ret, const char *format, ...)
+int sysfs_list(const char *root, struct sysfs_folder *ret, const char *format, ...)
 {
 	struct dirent **entries = NULL;
 	char path[PATH_MAX];
@@ -88,14 +88,14 @@ int sysfs_list(const char *root, struct listing *ret, const char *format, ...)
 	int n = scandir(path, &entries, is_visible, versionsort);
 	if (n < 0 && errno != ENOENT && errno != ENOTDIR)
 		return negative_errno();
-	*ret = (struct listing){entries, (size_t)MAX(n, 0)};
+	*ret = (struct sysfs_folder){entries, (size_t)MAX(n, 0)};
 	return 0;
 }
 
-void listing_done(struct listing *listing)
+void sysfs_folder_done(struct sysfs_folder *folder)
 {
-	for (size_t i = 0; i < listing->n; i++)
-		free(listing->entries[i]);
-	free((void *)listing->entries);
-	*listing = (struct listing){0};
+	for (size_t i = 0; i < folder->n; i++)
+		free(folder->entries[i]);
+	free((void *)folder->entries);
+	*folder = (struct sysfs_folder){0};
 }

@@ -20,10 +20,10 @@ int sysfs_read_link(const char *root, char *buffer, size_t size, const char *for
 DIR *sysfs_open_dir(const char *root, const char *format, ...) _printf_(2, 3);
 
 /* A folder's names in natural order, where "etm9" comes before "etm10". A missing folder is empty. */
-struct listing {
+struct sysfs_folder {
 	struct dirent **entries;
 	size_t n;
 };
 
-int sysfs_list(const char *root, struct listing *ret, const char *format, ...) _printf_(3, 4);
-void listing_done(struct listing *listing);
+int sysfs_list(const char *root, struct sysfs_folder *ret, const char *format, ...) _printf_(3, 4);
+void sysfs_folder_done(struct sysfs_folder *folder);

@@ -2,6 +2,9 @@
 #include "graph.h"
 
 #include "sysfs.h"
+#include "text.h"
+
+#define DEVICES_LISTED_MAX 4
 
 int topology_new(const char *sysfs_root, struct topology **ret)
 {
@@ -179,4 +182,24 @@ bool device_set_overlaps(const struct device_set *a, const struct device_set *b)
 		if (a->words[i] & b->words[i])
 			return true;
 	return false;
+}
+
+void device_set_intersect(struct device_set *set, const struct device_set *other)
+{
+	for (size_t i = 0; i < ELEMENTSOF(set->words); i++)
+		set->words[i] &= other->words[i];
+}
+
+const char *device_set_format(const struct topology *topology, const struct device_set *set,
+			      char buffer[static DEVICES_TEXT_MAX])
+{
+	unsigned count = 0;
+
+	buffer[0] = '\0';
+	for (unsigned i = 0; i < topology->n_nodes; i++)
+		if (device_set_has(set, i) && ++count <= DEVICES_LISTED_MAX)
+			text_append_item(buffer, DEVICES_TEXT_MAX, topology->nodes[i]->device.name);
+	if (count > DEVICES_LISTED_MAX)
+		text_append(buffer, DEVICES_TEXT_MAX, " and %u more", count - DEVICES_LISTED_MAX);
+	return buffer;
 }

@@ -78,3 +78,12 @@ const char *device_kind_name(enum device_kind kind);
 void device_set_add(struct device_set *set, unsigned index);
 bool device_set_has(const struct device_set *set, unsigned index);
 bool device_set_overlaps(const struct device_set *a, const struct device_set *b);
+void device_set_intersect(struct device_set *set, const struct device_set *other);
+
+#define DEVICES_TEXT_MAX 160
+
+/* The first few names, as in "a, b, c, d and 140 more". The macro's text lasts as long as the enclosing
+ * block. */
+const char *device_set_format(const struct topology *topology, const struct device_set *set,
+			      char buffer[static DEVICES_TEXT_MAX]);
+#define DEVICES_TEXT(topology, set) device_set_format(topology, set, (char[DEVICES_TEXT_MAX]){0})

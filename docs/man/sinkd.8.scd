@@ -31,7 +31,7 @@ To let a user trace their own processes:
 	Reads _FILE_, which must exist, instead of _/etc/sinkd/sinkd.json_.
 
 *--check-config* _FILE_
-	Validates _FILE_ and exits.
+	Validates _FILE_, prints every value that it puts in force, and exits.
 
 *--sysfs* _DIR_
 	Looks for devices under _DIR_ instead of _/sys_.

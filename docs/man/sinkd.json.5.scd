@@ -12,13 +12,14 @@ _/etc/sinkd/sinkd.json_
 
 This optional file sets what each user of *sinkd*(8) may hold. It is a JSON
 object of at most 1 MiB, and may have a byte order mark and CRLF line ends. Every
-key is optional. An unknown or repeated key is an error.
+key is optional. Keys may be in any letter case. An unknown or repeated key is an
+error.
 
 	sinkd --check-config /etc/sinkd/sinkd.json++
 systemctl reload sinkd
 
-A reload keeps running leases. A bad file is refused with its line and key: on a
-reload the old settings stay, and at a start sinkd exits.
+A reload keeps running leases. A bad file is refused with the key at fault, or
+with the line and column where it stops being JSON. On a reload the old settings stay, and at a start sinkd exits.
 
 A size is a number of bytes, or a string such as _"16M"_ in powers of 1024. A time
 is a number of seconds, or a string such as _"30s"_ or _"1h 30min"_. Every limit

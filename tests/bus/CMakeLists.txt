@@ -11,6 +11,8 @@ target_compile_options(stand-in-worker PRIVATE -fno-sanitize=all)
 target_link_options(stand-in-worker PRIVATE -fno-sanitize=all)
 
 sinkd_broker(sinkd-under-test $<TARGET_FILE:stand-in-worker>)
+target_sources(sinkd-under-test PRIVATE slow-directory.c)
+target_link_options(sinkd-under-test PRIVATE -Wl,--wrap=getpwnam)
 
 add_library(bus-harness STATIC harness/client.c harness/message.c harness/stream.c harness/worker.c harness/world.c)
 target_include_directories(bus-harness PUBLIC . harness)
@@ -19,7 +21,7 @@ target_compile_definitions(bus-harness
 target_link_libraries(bus-harness PUBLIC fixtures PkgConfig::cmocka PkgConfig::systemd Threads::Threads)
 add_dependencies(bus-harness sinkd-under-test stand-in-worker)
 
-foreach(name protocol identity polkit queue limits workers streams sharing disorder load library)
+foreach(name protocol identity polkit queue limits workers streams sharing endings lifecycle disorder load library)
   add_executable(test-bus-${name} test-${name}.c)
   target_link_libraries(test-bus-${name} PRIVATE bus-harness)
   add_test(NAME bus/${name} COMMAND test-bus-${name})

@@ -6,15 +6,19 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Names the folder that holds the two files below. */
 #define STAGE_VARIABLE "SINKD_TEST_STAGE"
 
-/* By target, which is 0 when CPU-wide: a socket that takes a cue, and answers with the worker's PID. */
+/* By target, which is 0 when CPU-wide: a socket that takes a cue, and gives a struct cue_answer. */
 #define STAGE_SOCKET "worker-%d"
 
 /* If this file exists, the worker acts on the cue in it before it is ready. */
 #define STAGE_OPENING "opening-%d"
+
+/* Looking up this user opens the fifo of that name, and takes until the test has closed it. */
+#define SLOW_USER "slow-user"
 
 #define DRAINED_CHUNK_SIZE 100
 
@@ -23,9 +27,13 @@ enum cue_kind {
 	CUE_WRITE, /* count chunks of that size, and a report after each */
 	CUE_GAP,   /* a sink wrap */
 	CUE_TARGET_GONE,
-	CUE_BUSY,  /* fail because of a user outside sinkd */
-	CUE_CRASH, /* after writing a chunk that it does not report */
-	CUE_EXIT,  /* with 0, unasked */
+	CUE_BUSY,     /* fail because of a user outside sinkd */
+	CUE_FAIL,     /* after writing a chunk that only the report of its failure covers */
+	CUE_CHILDREN, /* at its end, say that traced tasks live on */
+	CUE_EXEC,     /* the kernel enables the events, if they wait for an exec */
+	CUE_MAP,      /* count RECORDS frames, each of that size */
+	CUE_CRASH,    /* after writing a chunk that it does not report */
+	CUE_EXIT,     /* with 0, unasked */
 	CUE_HANG,
 	CUE_PAUSE, /* until the next cue */
 	CUE_SHORT_REPORT,
@@ -41,6 +49,15 @@ struct cue {
 	enum cue_kind kind;
 	uint32_t count;
 	uint32_t size;
+};
+
+struct cue_answer {
+	pid_t pid;
+	enum {
+		STAND_IN_STOPPED,
+		STAND_IN_ARMED, /* started, but waiting for an exec */
+		STAND_IN_TRACING,
+	} state;
 };
 
 /* Every byte of a chunk. Never 0, which is what a hole in the log would read as. */

@@ -15,7 +15,7 @@
 
 static struct capture_order order;
 static uint64_t offset, n_chunks;
-static bool started;
+static bool started, armed, exec_seen, has_children;
 static int listener;
 
 static void require(bool condition)
@@ -31,7 +31,9 @@ static void send_report(const struct capture_report *report, size_t size)
 
 static void report(enum capture_report_kind kind, uint64_t log_offset)
 {
-	send_report(&(struct capture_report){.kind = kind, .log_offset = log_offset}, CAPTURE_REPORT_SHORT);
+	send_report(
+		&(struct capture_report){.kind = kind, .log_offset = log_offset, .tasks_alive = has_children},
+		CAPTURE_REPORT_SHORT);
 }
 
 static void append(struct buffer *frame)
@@ -95,17 +97,30 @@ static void write_chunk(uint32_t size)
 	append(&frame);
 }
 
+static void write_records(uint32_t size)
+{
+	_cleanup_free_ struct perf_event_header *record = calloc(1, size);
+
+	require(record != NULL);
+	*record = (struct perf_event_header){.type = PERF_RECORD_SWITCH, .size = (uint16_t)size};
+	write_frame(SINKD_FRAME_RECORDS, record, size);
+}
+
 static void obey(void)
 {
 	enum capture_command command;
 
 	require(recv(CAPTURE_FD_SOCKET, &command, sizeof(command), 0) == sizeof(command));
-	/* The broker promises that these two alternate. */
-	require(command != (started ? CAPTURE_START : CAPTURE_STOP));
+	bool starts = command == CAPTURE_START || command == CAPTURE_ARM;
+	/* The broker promises that starts and stops alternate, and arms only events that an exec enables. */
+	require(started ? !starts : command != CAPTURE_STOP);
+	require(command != CAPTURE_ARM || order.spec.on_exec);
 
-	bool wanted = command == CAPTURE_START || (command == CAPTURE_FLUSH && started);
-	if (started)
+	bool wanted = starts || (command == CAPTURE_FLUSH && started);
+	if (started && !armed)
 		write_chunk(DRAINED_CHUNK_SIZE);
+	if (starts)
+		armed = command == CAPTURE_ARM && !exec_seen;
 	if (wanted != started)
 		WRITE(WINDOW, sinkd_wire_window, .started = wanted);
 	started = wanted;
@@ -136,10 +151,12 @@ static void break_protocol(enum cue_kind kind)
 static struct cue receive_cue(void)
 {
 	_cleanup_close_ int fd = accept(listener, NULL, NULL);
-	pid_t pid = getpid();
+	struct cue_answer answer = {getpid(), !started ? STAND_IN_STOPPED
+					      : armed  ? STAND_IN_ARMED
+						       : STAND_IN_TRACING};
 	struct cue cue;
 
-	require(read(fd, &cue, sizeof(cue)) == sizeof(cue) && write_full(fd, &pid, sizeof(pid)) == 0);
+	require(read(fd, &cue, sizeof(cue)) == sizeof(cue) && write_full(fd, &answer, sizeof(answer)) == 0);
 	return cue;
 }
 
@@ -165,11 +182,32 @@ static void perform(struct cue cue)
 		report(CAPTURE_WROTE, offset);
 		break;
 	case CUE_TARGET_GONE:
+		has_children = false;
 		report(CAPTURE_TARGET_GONE, offset);
 		break;
 	case CUE_BUSY:
 		send_report(&busy, sizeof(busy));
 		exit(EXIT_FAILURE);
+	case CUE_FAIL:
+		write_chunk(64);
+		send_report(&(struct capture_report){.kind = CAPTURE_FAILED,
+						     .log_offset = offset,
+						     .failure = {-EIO, "it broke"}},
+			    sizeof(struct capture_report));
+		exit(EXIT_FAILURE);
+	case CUE_CHILDREN:
+		has_children = true;
+		break;
+	case CUE_EXEC:
+		exec_seen = true;
+		armed = false;
+		break;
+	case CUE_MAP:
+		for (uint32_t i = 0; i < cue.count; i++)
+			write_records(cue.size);
+		write_chunk(64);
+		report(CAPTURE_WROTE, offset);
+		break;
 	case CUE_CRASH:
 		write_chunk(64);
 		(void)raise(SIGKILL);

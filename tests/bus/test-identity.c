@@ -79,7 +79,7 @@ TEST(an_admin_reads_and_revokes)
 	expect_denied(root, lease, "Stop Release");
 	expect_stream(snapshot(root, lease), "segment start 0 end:");
 	expect_ok(call(root, lease, "Revoke"));
-	expect_stream(open_stream(alice, lease, ""), "segment start 0-1 stop end:revoked");
+	expect_stream(open_stream(alice, lease, ""), "segment start 0-1 stop gap:cut-short end:revoked");
 	expect_detail(alice, lease, "message revoked by root");
 	assert_true(process_exists(alice->pid));
 }
@@ -93,7 +93,7 @@ TEST(a_lease_ends_with_its_connection)
 	pid_t worker = cue_worker(alice, CUE(NOTHING));
 
 	disconnect(alice);
-	expect_stream(stream, "segment start 0 stop end:owner-exited");
+	expect_stream(stream, "segment start 0 stop gap:cut-short end:owner-exited");
 	await_removal(lease);
 	assert_false(process_exists(worker));
 	expect_property(SINK("tmc_5fetr0"), "State", "free");

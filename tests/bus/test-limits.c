@@ -2,6 +2,10 @@
 /* Quotas, budgets and the configuration. */
 #include "harness.h"
 
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
 #define WAIT "wait-usec=infinity "
 
 TEST(leases_are_counted_per_uid)
@@ -91,7 +95,7 @@ TEST(a_detached_lease_expires_and_is_then_forgotten)
 
 	expect_error(try_acquire(alice, "detach duration-usec=1h"), "LimitsExceeded", "\"detached-time\"");
 	const char *lease = acquire(alice, "detach start");
-	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop end:expired");
+	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop gap:cut-short end:expired");
 	await_removal(lease);
 }
 
@@ -102,7 +106,7 @@ TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings)
 	const char *lease = acquire(alice, "start");
 
 	broker_reload("{\"limits\": {\n\"leases\": 9,\n\"memory\": \"lots\"}}");
-	assert_contains(broker_log(), "sinkd.json:3: limits.memory");
+	assert_contains(broker_log(), "sinkd.json: limits.memory");
 	expect_error(try_acquire(alice, WAIT), "LimitsExceeded", "\"leases\"");
 
 	broker_reload(
@@ -118,6 +122,28 @@ TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings)
 	await_end(waiter, "access-lost");
 }
 
+TEST(a_slow_directory_service_delays_only_the_reload)
+{
+	world_start("shared", "");
+	const char *path = format("%s/" SLOW_USER, world.dir.path);
+	_cleanup_close_ int gate = -1;
+
+	assert_ok(mkfifo(path, 0600));
+	scratch_write(&world.dir, "sinkd.json", "{\"users\": {\"" SLOW_USER "\": {}}}");
+	assert_ok(kill(world.broker, SIGHUP));
+	await((gate = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) >= 0);
+
+	/* The file changes again meanwhile, and the last version is the one that counts. */
+	scratch_write(&world.dir, "sinkd.json",
+		      format("{\"group\": %u, \"limits\": {\"leases\": 0}}", trusted_group()));
+	assert_ok(kill(world.broker, SIGHUP));
+	expect_ok(call_with(world.observer, MANAGER, "Check", ""));
+	assert_null(strstr(broker_log(), "Reloaded"));
+
+	closep(&gate);
+	await(strstr(describe(call_with(world.observer, MANAGER, "Check", "")), "your limit is 0 leases"));
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -129,6 +155,7 @@ int main(int argc, char **argv)
 		BUS_TEST(a_budget_ends_the_lease),
 		BUS_TEST(a_detached_lease_expires_and_is_then_forgotten),
 		BUS_TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings),
+		BUS_TEST(a_slow_directory_service_delays_only_the_reload),
 	};
 
 	select_tests(argc, argv);

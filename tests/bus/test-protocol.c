@@ -275,7 +275,7 @@ TEST(stopping_drains_first_and_ids_do_not_repeat)
 	uint64_t id = number(property(waiter, "Id"));
 
 	assert_ok(kill(world.broker, SIGTERM));
-	expect_stream(stream, "segment start 0 stop end:shutdown");
+	expect_stream(stream, "segment start 0 stop gap:cut-short end:shutdown");
 	expect_stream(waiting, "end:shutdown");
 	broker_expect_exit(0);
 

@@ -144,7 +144,7 @@ TEST(a_holder_makes_way_for_another_user)
 	struct stream *stream = open_stream(alice, acquire(alice, "start"), "");
 
 	await_property(acquire(bob, WAIT), "State", "ready");
-	expect_stream(stream, "segment start 0 stop end:expired");
+	expect_stream(stream, "segment start 0 stop gap:cut-short end:expired");
 }
 
 TEST(background_yields_and_resumes_with_a_gap)
@@ -187,6 +187,61 @@ TEST(background_yields_while_it_is_still_opening)
 	expect_stream(open_stream(recorder, background, ""), "segment segment start 0 stop end:released");
 }
 
+TEST(an_exec_that_passes_while_the_lease_has_yielded_is_not_waited_for)
+{
+	world_start("shared", "");
+	struct client *held = connect_as(ALICE), *alice = connect_as(ALICE);
+	const char *background = acquire(held, "priority=background on-exec"), *lease = acquire(alice, "");
+	struct stream *stream = open_stream(held, background, "");
+
+	expect_ok(call(held, background, "Start"));
+	make_exec(held);
+	expect_ok(call(alice, lease, "Release"));
+	await_property(background, "State", "running");
+	assert_int_equal(ask_worker(held, CUE(NOTHING)).state, STAND_IN_TRACING);
+	expect_ok(call(held, background, "Release"));
+	expect_stream(stream, "segment gap:yielded segment start 0 stop end:released");
+}
+
+TEST(an_exec_that_is_still_to_come_is_waited_for_after_a_yield)
+{
+	world_start("shared", "");
+	struct client *held = connect_as(ALICE), *alice = connect_as(ALICE);
+	const char *background = acquire(held, "priority=background on-exec start");
+
+	expect_ok(call(alice, acquire(alice, ""), "Release"));
+	await_property(background, "State", "running");
+	assert_int_equal(ask_worker(held, CUE(NOTHING)).state, STAND_IN_ARMED);
+	expect_detail(held, background, "completeness complete");
+}
+
+TEST(a_lease_that_yields_before_it_has_traced_keeps_its_time_out)
+{
+	world_start("shared", "");
+	struct client *idle = connect_as(ALICE), *busy = connect_as(ALICE), *alice = connect_as(ALICE);
+	const char *unstarted = acquire(idle, "priority=background wait-usec=2s");
+	const char *lease = acquire(alice, "");
+
+	await_end(unstarted, "timed-out");
+	expect_ok(call(alice, lease, "Release"));
+
+	const char *traced = acquire(busy, "priority=background wait-usec=2s start");
+	acquire(alice, "");
+	expect_property(traced, "State", "queued");
+	expect_property(traced, "Deadline", "0");
+}
+
+TEST(a_refusal_says_what_queueing_would_do_to_the_holder)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE), *bob = connect_as(BOB);
+
+	acquire(alice, "detach");
+	expect_error(try_acquire(bob, ""), "Busy", "use --wait, which leaves the holder at most 5 min");
+	assert_null(strstr(describe(try_acquire(bob, "priority=background")), "leaves the holder"));
+	assert_null(strstr(describe(try_acquire(alice, "")), "leaves the holder"));
+}
+
 TEST(a_sysfs_user_is_named_and_waited_for)
 {
 	const char *enable = "bus/coresight/devices/tmc_etr0/enable_sink";
@@ -218,6 +273,10 @@ int main(int argc, char **argv)
 		BUS_TEST(a_holder_makes_way_for_another_user),
 		BUS_TEST(background_yields_and_resumes_with_a_gap),
 		BUS_TEST(background_yields_while_it_is_still_opening),
+		BUS_TEST(an_exec_that_passes_while_the_lease_has_yielded_is_not_waited_for),
+		BUS_TEST(an_exec_that_is_still_to_come_is_waited_for_after_a_yield),
+		BUS_TEST(a_lease_that_yields_before_it_has_traced_keeps_its_time_out),
+		BUS_TEST(a_refusal_says_what_queueing_would_do_to_the_holder),
 		BUS_TEST(a_sysfs_user_is_named_and_waited_for),
 	};
 

@@ -26,7 +26,7 @@ TEST(a_sharer_reads_from_now_and_controls_nothing)
 	struct stream *stream = open_stream(sharer, lease, "from=oldest");
 	capture(owner, lease, 2, 1000);
 	expect_ok(call(owner, lease, "Release"));
-	expect_stream(stream, "segment 3-5 stop end:released");
+	expect_stream(stream, "segment 3-5 stop gap:cut-short end:released");
 }
 
 TEST(a_request_that_differs_never_joins)
@@ -101,7 +101,7 @@ TEST(a_sharers_stream_ends_with_its_connection)
 	struct stream *stream = open_stream(sharer, acquire(sharer, share(owner, "")), "");
 
 	disconnect(sharer);
-	expect_stream(stream, "segment end:");
+	expect_stream(stream, "segment gap:cut-short end:");
 	expect_property(lease, "State", "running");
 }
 

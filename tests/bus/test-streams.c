@@ -54,6 +54,31 @@ TEST(a_reader_that_keeps_falling_behind_accounts_for_every_byte)
 	assert_int_equal(stream_accounted(stream), total);
 }
 
+static uint64_t bytes_read_by_broker(void)
+{
+	char text[512];
+
+	assert_ok(read_text_at(AT_FDCWD, format("/proc/%d/io", world.broker), text, sizeof(text)));
+	return strtoull(text + strlen("rchar: "), NULL, 10);
+}
+
+TEST(a_reader_from_now_costs_no_pass_over_the_log)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start detach");
+	struct stream *first = open_stream(alice, lease, "from=now");
+
+	cue_worker(alice, CUE(MAP, .count = 500, .size = 8000));
+	stream_await_chunks(first, 1);
+
+	uint64_t before = bytes_read_by_broker();
+	struct stream *late = stream_begin(open_stream(alice, lease, "from=now"));
+	assert_in_range(bytes_read_by_broker() - before, 0, 8000);
+	expect_ok(call(alice, lease, "Release"));
+	expect_stream(late, "segment 1 stop end:released");
+}
+
 static int open_log(struct client *client)
 {
 	char path[64];
@@ -208,6 +233,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BUS_TEST(a_stuck_reader_costs_the_others_nothing_and_is_told),
+		BUS_TEST(a_reader_from_now_costs_no_pass_over_the_log),
 		BUS_TEST(a_reader_that_keeps_falling_behind_accounts_for_every_byte),
 		BUS_TEST(what_a_stuck_reader_loses_is_not_progress),
 		BUS_TEST(the_broker_frees_the_log_only_once_the_worker_is_gone),

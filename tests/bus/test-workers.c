@@ -96,7 +96,17 @@ TEST(a_crash_during_stop_is_its_error)
 	expect_stream(open_stream(alice, lease, ""), "segment start gap:capture-failed end:failed");
 }
 
-TEST(a_crash_after_stop_loses_nothing)
+TEST(a_failing_workers_last_chunk_is_kept)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	struct stream *stream = open_stream(alice, acquire(alice, "start"), "");
+
+	cue_worker(alice, CUE(FAIL));
+	expect_stream(stream, "segment start 0 gap:capture-failed end:failed");
+}
+
+TEST(a_crash_after_stop_loses_only_later_windows)
 {
 	world_start("shared", "");
 	struct client *alice = connect_as(ALICE);
@@ -104,7 +114,8 @@ TEST(a_crash_after_stop_loses_nothing)
 
 	expect_ok(call(alice, lease, "Stop"));
 	cue_worker(alice, CUE(CRASH));
-	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop end:failed");
+	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop gap:cut-short end:failed");
+	expect_detail(alice, lease, "completeness possible-gaps");
 }
 
 TEST(an_owner_may_leave_while_the_events_open)
@@ -152,7 +163,7 @@ TEST(readers_get_the_rest_when_the_bus_dies)
 	struct stream *stream = open_stream(alice, acquire(alice, "start"), "");
 
 	assert_ok(kill(world.bus, SIGKILL));
-	expect_stream(stream, "segment start 0 stop end:shutdown");
+	expect_stream(stream, "segment start 0 stop gap:cut-short end:shutdown");
 	broker_expect_exit(W_EXITCODE(EXIT_FAILURE, 0));
 	assert_contains(broker_log(), "lost the system bus");
 }
@@ -193,7 +204,8 @@ int main(int argc, char **argv)
 		BUS_TEST(a_worker_that_hangs_is_killed),
 		BUS_TEST(the_sink_passes_on_only_once_the_worker_has_gone),
 		BUS_TEST(a_crash_during_stop_is_its_error),
-		BUS_TEST(a_crash_after_stop_loses_nothing),
+		BUS_TEST(a_failing_workers_last_chunk_is_kept),
+		BUS_TEST(a_crash_after_stop_loses_only_later_windows),
 		BUS_TEST(an_owner_may_leave_while_the_events_open),
 		BUS_TEST(a_worker_with_nothing_left_to_trace_ends_the_lease),
 		BUS_TEST(a_killed_broker_leaves_no_worker_and_no_end),

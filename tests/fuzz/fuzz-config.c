@@ -20,7 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		for (size_t i = 0; i < size; i++)
 			lines += data[i] == '\n';
-		require(failure.error != -EINVAL || (line >= 1 && line <= lines));
+		/* A fault of syntax has a line, and any other has a key. */
+		require(failure.message[strlen("f:")] == ' ' || (line >= 1 && line <= lines));
 		return 0;
 	}
 

@@ -3,7 +3,7 @@
  */
 #include "fuzz.h"
 
-#include "context.h"
+#include "catch-up.h"
 #include "merge.h"
 
 static void require_whole_frames(struct frame_cursor cursor)
@@ -17,14 +17,14 @@ static void require_whole_frames(struct frame_cursor cursor)
 
 static void summarize(struct frame_cursor frames, size_t size_max)
 {
-	_cleanup_(context_done) struct context context = {.size_max = size_max};
+	_cleanup_(catch_up_done) struct catch_up catch_up = {.size_max = size_max};
 	_cleanup_buffer_ struct buffer segment = {0};
 	struct sinkd_wire_frame frame;
 	struct frame_cursor payload;
 
 	while (frame_next(&frames, &frame, &payload) > 0)
-		context_absorb(&context, frame.type, payload);
-	context_write(&context, &segment);
+		catch_up_absorb(&catch_up, frame.type, payload);
+	catch_up_write(&catch_up, &segment);
 	require_whole_frames((struct frame_cursor){segment.data, segment.size});
 }
 

@@ -153,7 +153,7 @@ reload_keeps_leases() {
 	printf '{\n "limits": {\n  "memory": "lots"\n }\n}\n' >/etc/sinkd/sinkd.json
 	not systemctl reload sinkd
 	kill -HUP "$daemon"
-	wait_for journalctl -q _PID="$daemon" --grep 'old settings.*3.*memory'
+	wait_for journalctl -q _PID="$daemon" --grep 'old settings.*limits.memory'
 	expect_status 75 as bob sinkctl record -- true
 	expect_stderr '16 MiB'
 

@@ -13,6 +13,7 @@
 #include "pidfd.h"
 
 #define GROUP_FOR_ROOT_RUNS 64000
+#define ORDER_EXEC 'x'
 
 static struct client *clients;
 
@@ -46,7 +47,7 @@ static bool become(enum user user, uid_t uid)
 	return prctl(PR_SET_DUMPABLE, 1) == 0;
 }
 
-/* Acknowledges its connection, then each order to turn undumpable. Exits with the test. */
+/* Acknowledges its connection, then each order to turn undumpable or to exec. Exits with the test. */
 static void run_child(enum user user, uid_t uid, int bus_socket, int orders)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -57,8 +58,11 @@ static void run_child(enum user user, uid_t uid, int bus_socket, int orders)
 	    dup2(orders, STDIN_FILENO) < 0)
 		_exit(EXIT_FAILURE);
 	closefrom(3);
-	while (write(STDIN_FILENO, &byte, 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1)
+	while (write(STDIN_FILENO, &byte, 1) == 1 && read(STDIN_FILENO, &byte, 1) == 1) {
+		if (byte == ORDER_EXEC)
+			(void)execl("/bin/sh", "sh", "-c", "echo >&0; read -r _", NULL);
 		(void)prctl(PR_SET_DUMPABLE, 0);
+	}
 	_exit(EXIT_SUCCESS);
 }
 
@@ -110,6 +114,12 @@ void end_process(struct client *client)
 void make_undumpable(struct client *client)
 {
 	assert_int_equal(write(client->orders, "", 1), 1);
+	await_child(client);
+}
+
+void make_exec(struct client *client)
+{
+	assert_int_equal(write(client->orders, &(char){ORDER_EXEC}, 1), 1);
 	await_child(client);
 }
 

@@ -78,6 +78,7 @@ struct client *connect_as(enum user user);
 void disconnect(struct client *client);
 void end_process(struct client *client);
 void make_undumpable(struct client *client);
+void make_exec(struct client *client); /* which works once, and returns when the new program runs */
 void clients_end(void);
 
 /* message.c */
@@ -147,7 +148,8 @@ uint64_t number(const char *text);
 
 /* Returns the worker's PID once it has taken the cue. */
 pid_t cue_worker(const struct client *target, struct cue cue);
-pid_t try_cue_worker(const struct client *target, struct cue cue); /* 0 if there is none */
+pid_t try_cue_worker(const struct client *target, struct cue cue);         /* 0 if there is none */
+struct cue_answer ask_worker(const struct client *target, struct cue cue); /* likewise */
 
 /* For each worker from now on. */
 void cue_opening(const struct client *target, struct cue cue);

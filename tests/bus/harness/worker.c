@@ -6,19 +6,24 @@
 
 #include "fileio.h"
 
-pid_t try_cue_worker(const struct client *target, struct cue cue)
+struct cue_answer ask_worker(const struct client *target, struct cue cue)
 {
 	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	pid_t pid = 0;
+	struct cue_answer answer = {0};
 
 	assert_ok(fd);
 	(void)snprintf(address.sun_path, sizeof(address.sun_path), "%s/" STAGE_SOCKET, world.dir.path,
 		       target->pid);
 	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    write_full(fd, &cue, sizeof(cue)) < 0)
-		return 0;
-	return read(fd, &pid, sizeof(pid)) == sizeof(pid) ? pid : 0;
+		return answer;
+	return read(fd, &answer, sizeof(answer)) == sizeof(answer) ? answer : (struct cue_answer){0};
+}
+
+pid_t try_cue_worker(const struct client *target, struct cue cue)
+{
+	return ask_worker(target, cue).pid;
 }
 
 pid_t cue_worker(const struct client *target, struct cue cue)

@@ -39,7 +39,7 @@ struct lease {
 static struct lease leases[LEASES], *live[LEASES]; /* live is in order of arrival */
 static size_t n_live;
 static struct arbiter *arbiter;
-static struct ledger *ledger;
+static struct quotas *quotas;
 static uint64_t seed = 1, random_state, now, step, n_actions[4], n_busy, n_over_quota, n_contested;
 
 #define FOREACH_LIVE(name)                                                                             \
@@ -203,7 +203,7 @@ static void submit(void)
 		lease++;
 	invent(lease);
 
-	int r = ledger_charge(ledger, lease->request.uid, RESOURCE_MEMORY, lease->memory, MEMORY_LIMIT,
+	int r = quotas_charge(quotas, lease->request.uid, RESOURCE_MEMORY, lease->memory, MEMORY_LIMIT,
 			      &lease->charge);
 	check(r == (memory_of(lease->request.uid) + lease->memory > MEMORY_LIMIT ? -EDQUOT : 0));
 	if (r < 0) {
@@ -280,7 +280,7 @@ static void check_at_rest(void)
 	}
 	check(arbiter_next_wakeup(arbiter) == wakeup);
 	for (uid_t uid = 0; uid < USERS; uid++)
-		check(ledger_usage(ledger, uid, RESOURCE_MEMORY) == memory_of(uid));
+		check(quotas_usage(quotas, uid, RESOURCE_MEMORY) == memory_of(uid));
 }
 
 static void run_actions(void)
@@ -326,7 +326,7 @@ static void drain(void)
 		release(index);
 		run_actions();
 	}
-	check(ledger_is_empty(ledger));
+	check(quotas_are_unused(quotas));
 }
 
 TEST(a_million_operations)
@@ -336,7 +336,7 @@ TEST(a_million_operations)
 
 	random_state = seed = chosen ? strtoull(chosen, NULL, 0) : seed;
 	assert_ok(arbiter_new(&arbiter));
-	assert_ok(ledger_new(&ledger));
+	assert_ok(quotas_new(&quotas));
 
 	for (step = 0; step < OPERATIONS; step++) {
 		size_t crowd = step % 50000 < 1000 ? LEASES : 10;
@@ -359,7 +359,7 @@ TEST(a_million_operations)
 		check(*count > 1000);
 	check(n_busy > 1000 && n_over_quota > 1000 && n_contested > 1000 && most_live > 64);
 	arbiter_free(arbiter);
-	ledger_free(ledger);
+	quotas_free(quotas);
 }
 
 int main(void)

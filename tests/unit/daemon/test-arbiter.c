@@ -187,23 +187,23 @@ TEST(the_queue_has_a_limit)
 TEST(charges_are_per_uid_and_resource)
 {
 	struct charge first, second, other, refused = {0};
-	struct ledger *ledger = NULL;
+	struct quotas *quotas = NULL;
 
-	assert_ok(ledger_new(&ledger));
-	assert_ok(ledger_charge(ledger, ALICE, RESOURCE_MEMORY, 70, 100, &first));
-	assert_int_equal(ledger_charge(ledger, ALICE, RESOURCE_MEMORY, 31, 100, &refused), -EDQUOT);
-	assert_int_equal(ledger_charge(ledger, ALICE, RESOURCE_MEMORY, UINT64_MAX, UINT64_MAX, &refused),
+	assert_ok(quotas_new(&quotas));
+	assert_ok(quotas_charge(quotas, ALICE, RESOURCE_MEMORY, 70, 100, &first));
+	assert_int_equal(quotas_charge(quotas, ALICE, RESOURCE_MEMORY, 31, 100, &refused), -EDQUOT);
+	assert_int_equal(quotas_charge(quotas, ALICE, RESOURCE_MEMORY, UINT64_MAX, UINT64_MAX, &refused),
 			 -EDQUOT);
-	assert_ok(ledger_charge(ledger, BOB, RESOURCE_MEMORY, 100, 100, &other));
+	assert_ok(quotas_charge(quotas, BOB, RESOURCE_MEMORY, 100, 100, &other));
 	charge_shrink(&first, 0);
-	assert_ok(ledger_charge(ledger, ALICE, RESOURCE_MEMORY, 100, 100, &second));
-	assert_int_equal(ledger_usage(ledger, ALICE, RESOURCE_LEASES), 0);
+	assert_ok(quotas_charge(quotas, ALICE, RESOURCE_MEMORY, 100, 100, &second));
+	assert_int_equal(quotas_usage(quotas, ALICE, RESOURCE_LEASES), 0);
 
 	struct charge *const charges[] = {&second, &other, &refused, &first, &first};
 	FOREACH_ELEMENT(charge, charges)
 		charge_refund(*charge);
-	assert_true(ledger_is_empty(ledger));
-	ledger_free(ledger);
+	assert_true(quotas_are_unused(quotas));
+	quotas_free(quotas);
 }
 
 int main(void)

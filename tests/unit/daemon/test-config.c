@@ -40,7 +40,7 @@ TEST(the_example_spells_out_the_built_in_limits)
 	char path[] = SOURCE_DIR "/docs/sinkd.json";
 
 	config_defaults(&defaults);
-	if (config_load(path, &example, &failure) < 0)
+	if (config_load((struct config_source){.path = path}, &example, &failure) < 0)
 		fail_msg("%s", failure.message);
 	assert_memory_equal(&example.limits, &defaults.limits, sizeof(defaults.limits));
 	policy_done(&example);
@@ -74,6 +74,32 @@ TEST(users_inherit_whatever_the_order)
 	assert_int_equal(limits_of(text, 4242)->log_size, 8 * MIB);
 }
 
+TEST(keys_in_any_letter_case)
+{
+	const char *text =
+		"{\"Limits\": {\"LEASES\": 2}, \"USERS\": {\"7\": {\"Log-Size\": \"1M\"}}, \"Group\": 0}";
+
+	assert_int_equal(limits_of(text, 0)->leases, 2);
+	assert_int_equal(limits_of(text, 7)->log_size, MIB);
+	assert_string_equal(policy.group_name, "root");
+}
+
+TEST(the_printed_values_load_as_the_same_settings)
+{
+	const struct limits before =
+		*limits_of("{\"limits\": {\"leases\": \"unlimited\", \"log-size\": 1234567}, "
+			   "\"users\": {\"7\": {\"contested-time\": 61.000007}}}",
+			   7);
+	_cleanup_free_ char *text = NULL;
+	size_t size;
+	FILE *file = open_memstream(&text, &size);
+
+	assert_ok(config_print(&policy, file));
+	assert_ok(fclose(file));
+	assert_contains(text, "\"retention-time\": \"10 min\"");
+	assert_memory_equal(limits_of(text, 7), &before, sizeof(before));
+}
+
 TEST(group_by_name_or_number)
 {
 	assert_ok(parse("{\"group\": \"root\"}"));
@@ -84,37 +110,41 @@ TEST(group_by_name_or_number)
 	assert_true(policy.has_group && policy.group == 424242);
 }
 
-TEST(a_fault_is_named_with_its_line_and_key)
+TEST(a_fault_is_named_by_its_key_or_its_line_and_column)
 {
 	static const char *const cases[][2] = {
-		{"{\n\"limts\": {}}", "f:2: limts: unknown key; valid keys: group, limits, users"},
+		{"{\n\"limts\": {}}", "f: limts: unknown key; valid keys: group, limits, users"},
 		{"{\"limits\": {\n\"leases\": 1,\r\n\"lease\"\n: 1}}",
-		 "f:3: limits.lease: unknown key; valid keys: leases, readers"},
+		 "f: limits.lease: unknown key; valid keys: leases, readers"},
 		{"{\"limits\": {\"leases\": 1},\n\"users\": {\n\"1\": {\"leases\": 1},\n\"2\": {\"leases\": -1}}}",
-		 "f:4: users.2.leases: expected a whole number"},
-		{"{\"limits\": {\"leases\": 1,\n\"leases\": 2}}", "f:2: limits.leases: duplicate key"},
-		{"{\"users\": {\"root\": {},\n\"0\": {}}}", "f:2: users.0: duplicate entry for uid 0"},
-		{"{\"users\": {\n\"a\\\":\\nb\": {}}}", "f:2: users.a\":\\x0ab: no such user"},
+		 "f: users.2.leases: expected a whole number"},
+		{"{\"limits\": {\"leases\": 1,\n\"leases\": 2}}",
+		 "f:2:8: duplicate object key near '\"leases\"'; keep one"},
+		{"{\"users\": {\"root\": {},\n\"0\": {}}}", "f: users.0: duplicate entry for uid 0"},
+		{"{\"users\": {\n\"a\\\":\\nb\": {}}}", "f: users.a\":\\x0ab: no such user"},
 		{"{\"users\": {\"4294967295\": {}}}", "no such user"},
-		{"{\"users\": []}", "f:1: users: expected an object"},
-		{"{\"limits\": 4}", "f:1: limits: expected an object"},
-		{"{\"group\": \"no-such-group\"}", "f:1: group: no such group"},
-		{"{\"group\": true}", "f:1: group: expected"},
+		{"{\"limits\": {\"leases\": 1, \"Leases\": 2}}", "f: limits.Leases: duplicate key"},
+		{"{\"users\": {}, \"USERS\": {}}", "f: USERS: duplicate key"},
+		{"{\"users\": []}", "f: users: expected an object"},
+		{"{\"limits\": 4}", "f: limits: expected an object"},
+		{"{\"group\": \"no-such-group\"}", "f: group: no such group"},
+		{"{\"group\": true}", "f: group: expected"},
 		{"{\"limits\": {\"leases\": 1.5}}", "limits.leases: expected"},
 		{"{\"limits\": {\"leases\": null}}", "limits.leases: expected"},
 		{"{\"limits\": {\"memory\": \"16 parsecs\"}}", "limits.memory: expected a size"},
 		{"{\"limits\": {\"memory\": 256}}", "limits.memory: expected a size of 1M or more"},
 		{"{\"limits\": {\"log-size\": \"unlimited\"}}", "limits.log-size: expected a size from"},
 		{"{\"limits\": {\n\"log-size\": \"1G\",\n\"leases\": 1}}",
-		 "f:2: limits.log-size: no lease would fit"},
+		 "f: limits.log-size: no lease would fit"},
 		{"{\"limits\": {\"detached-time\": 0}}", "limits.detached-time: expected a time above 0"},
 		{"{\"limits\": {\"contested-time\": 9223372036854775807}}",
 		 "limits.contested-time: expected"},
-		{"{\"limits\": {\n\"memory\": 16M}}", "f:2: limits.memory: "},
+		{"{\"limits\": {\n\"memory\": 16M}}", "f:2:13: "},
 		{"{\n// note\n}", "JSON has no comments"},
-		{"{\"limits\": {},\n}", "remove the comma"},
+		{"{\"limits\": {},\n}",
+		 "f:2:1: string or '}' expected near '}'; JSON has no comments, no comma before"},
 		{"\xff\xfe{", "save the file as UTF-8"},
-		{"[]", "f:1: expected an object"},
+		{"[]", "f: expected an object"},
 		{"", "write {}"},
 		{" \n", "write {}"},
 	};
@@ -132,13 +162,13 @@ TEST(files_that_cannot_be_read)
 	_cleanup_(scratch_done) struct scratch dir = scratch_new();
 	const char *path = SCRATCH_PATH(&dir, "sinkd.json");
 
-	assert_int_equal(config_load(path, &policy, &failure), -ENOENT);
+	assert_int_equal(config_load((struct config_source){.path = path}, &policy, &failure), -ENOENT);
 	assert_ok(mkfifo(path, 0600));
-	assert_int_equal(config_load(path, &policy, &failure), -EINVAL);
+	assert_int_equal(config_load((struct config_source){.path = path}, &policy, &failure), -EINVAL);
 	assert_ok(unlink(path));
 	scratch_write(&dir, "sinkd.json", "{}");
 	assert_ok(truncate(path, CONFIG_SIZE_MAX + 1));
-	assert_int_equal(config_load(path, &policy, &failure), -EFBIG);
+	assert_int_equal(config_load((struct config_source){.path = path}, &policy, &failure), -EFBIG);
 	assert_contains(failure.message, "1 MiB");
 }
 
@@ -149,8 +179,10 @@ int main(void)
 		cmocka_unit_test(the_example_spells_out_the_built_in_limits),
 		cmocka_unit_test(values_as_people_write_them),
 		cmocka_unit_test(users_inherit_whatever_the_order),
+		cmocka_unit_test(keys_in_any_letter_case),
+		cmocka_unit_test(the_printed_values_load_as_the_same_settings),
 		cmocka_unit_test(group_by_name_or_number),
-		cmocka_unit_test(a_fault_is_named_with_its_line_and_key),
+		cmocka_unit_test(a_fault_is_named_by_its_key_or_its_line_and_column),
 		cmocka_unit_test(files_that_cannot_be_read),
 	};
 

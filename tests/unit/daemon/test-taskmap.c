@@ -13,6 +13,7 @@ struct record {
 		struct {
 			uint32_t pid, tid;
 			char what[8];
+			uint64_t size; /* of a mapping */
 		};
 		uint32_t task[4]; /* pid, parent's pid, tid, parent's tid */
 	};
@@ -103,6 +104,17 @@ TEST(a_mapping_made_again_comes_last)
 	assert_holds(map, "10/10 app, 10/10 b.so, 10/10 a.so");
 }
 
+TEST(an_mprotect_of_its_first_page_leaves_the_rest_of_a_mapping)
+{
+	NEW_MAP(map, MIB);
+
+	fold(map, PERF_RECORD_MMAP2, 0, (struct record){.pid = 10, .tid = 10, .what = "app", .size = MIB});
+	for (int i = 0; i < 3; i++)
+		fold(map, PERF_RECORD_MMAP2, 0,
+		     (struct record){.pid = 10, .tid = 11, .what = "app", .size = 4 * KIB});
+	assert_holds(map, "10/10 app, 10/11 app");
+}
+
 TEST(a_child_keeps_its_dead_parents_mappings)
 {
 	NEW_MAP(map, MIB);
@@ -174,6 +186,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_exec_replaces_the_process),
 		cmocka_unit_test(a_mapping_made_again_comes_last),
+		cmocka_unit_test(an_mprotect_of_its_first_page_leaves_the_rest_of_a_mapping),
 		cmocka_unit_test(a_child_keeps_its_dead_parents_mappings),
 		cmocka_unit_test(a_process_lasts_until_its_last_thread),
 		cmocka_unit_test(a_reused_pid_is_a_new_process),

@@ -1,0 +1,1 @@
+sinkd_module(config SOURCES config.c reload.c USES arbiter loop PkgConfig::jansson Threads::Threads)

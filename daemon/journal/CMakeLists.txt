@@ -1,0 +1,1 @@
+sinkd_module(journal SOURCES audit.c users.c USES spec PkgConfig::systemd)
