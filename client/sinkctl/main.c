@@ -96,7 +96,9 @@ static int print_help(const struct subcommand *subcommand)
 	(void)printf("Usage: sinkctl %s [OPTIONS]%s\n\n%s.\n", subcommand->name, subcommand->operands,
 		     subcommand->purpose);
 	if (subcommand->syntax == SYNTAX_RECORD)
-		(void)puts("Beside another target, COMMAND only sets how long to record.");
+		(void)puts(
+			"Beside another target, COMMAND only sets how long to record.\n"
+			"perf record's other options are accepted where they would not change the result.");
 	if (streq(subcommand->operands, " LEASE"))
 		(void)puts("LEASE is an id or a name, as 'sinkctl leases' shows them.");
 	(void)puts("\nOptions:");
@@ -126,6 +128,8 @@ static int run_subcommand(const struct subcommand *subcommand, int argc, char **
 	say_set_quiet(options.quiet);
 	if (options.help)
 		return print_help(subcommand);
+	if (options.dry_run)
+		return STATUS_OK;
 	return subcommand->syntax == SYNTAX_LEASE ? command_call(&options, subcommand->method)
 						  : subcommand->run(&options);
 }

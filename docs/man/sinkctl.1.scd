@@ -19,8 +19,8 @@ sinkctl - record Arm CoreSight trace through sinkd
 
 *sinkctl* leases trace sinks from *sinkd*(8) and writes their trace as a
 perf.data that *perf*(1) decodes. *sinkctl record* stands in for
-*perf record -e cs_etm*, and spells options as perf does. Any other option of
-perf's is refused by name. Long options cannot be abbreviated.
+*perf record -e cs_etm*, and spells options as perf does. PERF'S OTHER OPTIONS
+says what becomes of the rest. Long options cannot be abbreviated.
 
 A _LEASE_ is an id or a name. A name means your own live lease, else your newest
 ended one, else another user's if only one user has that name. A _SIZE_ is a
@@ -34,8 +34,8 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 
 *record*
 	Traces _COMMAND_ from its first instruction, or a _TARGET_. Beside a target,
-	_COMMAND_ only sets how long to record. The command is not run unless the
-	lease is granted. If the lease ends first, sinkctl finishes the file, and
+	_COMMAND_ only sets how long to record. The command does not start until
+	tracing is live (with *-D*, until the lease is granted). If the lease ends first, sinkctl finishes the file, and
 	waits for the command, which runs on. Beside *-p*, *-t* or *--unit* the
 	command gets SIGTERM instead, as it does from perf.
 
@@ -76,7 +76,8 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	Ends anyone's lease. This is for administrators.
 
 *sinks*
-	Draws each sink with its holders, its waiters and the paths from the CPUs.
+	Draws each sink with its holders, its waiters and the paths from up to 16
+	CPUs. TRBEs in the same state share one entry.
 
 *leases*
 	Lists every lease. Targets and sizes are shown for your own, or to root.
@@ -85,9 +86,11 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	Prints the present sinks and leases, then each change, until interrupted.
 
 *doctor*
-	Checks the driver, the daemon, the sinks, each CPU's path and your
-	permissions, and names the fix for what is missing. Exits with 69 or 77 if
-	you cannot record.
+	Checks the driver, whether the firmware allows trace, the daemon, the sinks
+	and your permissions, and names the fix for what is missing. It mentions
+	SELinux when that is enforcing. It then traces a tiny program from each CPU
+	into each sink, 64 CPUs to a background lease, and leaves out the sinks that
+	are busy. Exits with 69 or 77 if you cannot record.
 
 # TARGETS
 
@@ -108,8 +111,12 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	Everything on these CPUs, given as in *0-3,6*. Beside *-p*, *-t* or
 	*--unit*, it traces that target only while it is on them.
 
-*--per-thread*
-	Does not follow new threads and children.
+*--per-thread*, *-i*, *--no-inherit*
+	Does not follow new threads and children. Whole CPUs are traced regardless.
+
+*--wait-children*
+	When the target exits, goes on until the last of its traced children has.
+	Without it, children that are still alive then are a gap.
 
 # SESSION OPTIONS
 
@@ -126,6 +133,15 @@ These are for *record* and *acquire*.
 	*cs_etm//u* if no trace is named. Each takes */period=*_N_*/* or
 	*/freq=*_HZ_*/* (4000 by default), and without a modifier of its own it
 	follows that of cs_etm.
+
+	Events may be grouped, as in *{cs_etm//,cycles}:u*. The group's modifier is
+	added to each member's. perf's *dummy* event is accepted and adds nothing.
+
+*--all-user*, *--all-kernel*
+	Replace the modifier of every event with *u*, or with *k*.
+
+*-c*, *--count* _N_, *-F*, *--freq* _HZ_|*max*
+	The period, or the frequency, of the sampling events that have neither.
 
 *--filter* _FILTER_
 	Traces only some code. There can be 8 filters, separated by commas or in
@@ -148,9 +164,9 @@ These are for *record* and *acquire*.
 	Uses these sinks, and covers only the CPUs that reach them. Time on other
 	CPUs is a gap.
 
-*-m*, *--mmap-pages* [_PAGES_],_SIZE_
-	The size of each CPU's trace buffer, in pages unless it has a unit. What
-	comes before the comma has no effect.
+*-m*, *--mmap-pages* [_PAGES_][,_SIZE_]
+	The size of each CPU's trace buffer, in pages unless it has a unit. _PAGES_
+	has no effect.
 
 *--drain* *auto*|*gapless*|*off*
 	How the sink is emptied while the target runs. *auto*, the default, drains
@@ -163,11 +179,14 @@ These are for *record* and *acquire*.
 	How much trace sinkd keeps for slow and late readers.
 
 *--flight* _SIZE_
-	Makes a flight recorder, which keeps the newest _SIZE_ of trace. With
-	*record* and without *-S*, it implies *-Se*.
+	Makes a flight recorder, which keeps the newest _SIZE_ of trace. Old trace
+	goes a whole drain at a time, so *sinkctl snapshot* can save more than
+	_SIZE_. With *record* and without *-S*, it implies *-Se*.
 
 *--wait*[=_TIME_]
-	Queues for a busy sink, for at most _TIME_, and reports the position.
+	Queues for a busy sink, for at most _TIME_, and reports the position. The
+	time also covers a background lease that steps aside before the command has
+	started; without a _TIME_, sinkctl waits for that lease to resume.
 
 *--priority* *background*|*normal*|*high*
 	A background lease steps aside for any other, and resumes afterwards. A high
@@ -204,8 +223,8 @@ These are for *record* and *acquire*.
 	is drained. *stop* ends the recording and sends the command SIGTERM.
 
 *-S*[*e*][_SIZE_], *--snapshot*[=[*e*][_SIZE_]]
-	Writes nothing until SIGUSR2 or the *snapshot* command, and then the newest
-	_SIZE_ of trace: by default the size of *-m*, or 4M. With *e*, also at the
+	Writes nothing until SIGUSR2 or the *snapshot* command, and then at most the
+	newest _SIZE_ of trace: by default the size of *-m*, or 4M. With *e*, also at the
 	end. All snapshots go into one file. What two have in common is written
 	once, and trace that fell between two is a gap.
 
@@ -235,6 +254,12 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 *-B*, *--no-buildid*
 	Also leaves the table of build-ids out of the file.
 
+*--kcore*
+	Writes a directory, as perf does, with the recording in _data_ and a copy of
+	the running kernel's code in _kcore_dir_. Give perf the directory, and it
+	decodes kernel trace on any machine. It is for those who may read
+	_/proc/kcore_. Not for *convert*, or for a stream.
+
 *--fail-on-gap*
 	Exits with 65 unless the trace is *complete*. A possible gap counts.
 
@@ -248,13 +273,43 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 *-q*, *--quiet*
 	Prints only errors: no progress, summary or warning.
 
-*--no-bpf-event*
-	*record* only: accepted, and does nothing.
+*-v*, *--verbose*
+	Prints the lease, its buffers and the events that were opened. Given twice or
+	more, it adds each event's attributes and each tracer's registers. Not for
+	*convert*.
+
+*--dry-run*
+	*record* only: checks the syntax of the command line, and exits.
 
 *--no-ask-password*
 	On a terminal, sinkctl prompts for an administrator's password where polkit
 	asks for one. This turns that off, in every subcommand that asks for or acts
 	on a lease.
+
+# PERF'S OTHER OPTIONS
+
+*record* accepts these, and they do nothing. They tune perf's own machinery, or
+ask for what every recording has:
+
+```
+-P -r -s -T -z --affinity --aio --buildid-all --buildid-mmap --clang-opt
+--clang-path --debuginfod --group --kernel-callchains --latency --mmap-flush
+--no-bpf-event --no-buffering --no-buildid-mmap --no-switch-events
+--num-thread-synthesize --off-cpu-thresh --proc-map-timeout --sample-cpu
+--sample-identifier --switch-events --switch-max-files --synth
+--tail-synthesize --threads --timestamp-boundary --user-callchains --vmlinux
+```
+
+These only shape samples. They are accepted beside trace alone, and refused
+beside a sampling event:
+
+```
+-d -I -n -R -W --code-page-size --data-page-size --phys-data --running-time
+--sample-mem-info --strict-freq --transaction --user-regs
+```
+
+The rest, such as *-g*, *-b* and *--switch-output*, would change the result. They
+are refused with what to use instead.
 
 # EXIT STATUS
 
@@ -297,8 +352,9 @@ ended it) unless one of these applies. A command that sinkctl ended through
 	Signal _N_ came before the recording began, or ended the wait for the
 	command or for a stream's reader.
 
-Reaching your own *--duration* or *--max-size*, or a *release*, does not cut a
-recording short.
+Reaching your own *--duration* or *--max-size*, a *release* or Ctrl-C does not
+cut a recording short. Any other end does, and is a gap too. *convert* exits with
+0 for such a recording, unless *--fail-on-gap* is given.
 
 # JSON
 

@@ -59,7 +59,7 @@ sinkctl_delays_the_start() {
 	expect_calls whole.data beta 100
 
 	spawn alice sinkctl monitor >changes
-	wait_for grep -q tmc_etr0 changes
+	wait_for grep -q sink-added changes
 	spawn alice sinkctl record -D 100-200,300-600000 -o ranges.data -- beta --wait go 2000
 	recorder=$!
 	wait_for went_through 'running ready running'
@@ -105,7 +105,7 @@ sinkctl_finishes_the_file_on_a_signal() {
 	expect_summary summary.json command_ran true command_status null completeness complete
 }
 
-scenario sinkctl_leaves_the_queue_when_told kernel=7.3
+scenario sinkctl_leaves_the_queue_when_told topology=shared kernel=7.3
 sinkctl_leaves_the_queue_when_told() {
 	sinkctl acquire -a --no-start
 	local command waiter
@@ -155,6 +155,10 @@ sinkctl_snapshot_at_the_end() {
 	as alice taskset -c 1 sinkctl record -Se -m,256K -- sh -c 'alpha 100000; exec beta 500'
 	expect_calls perf.data beta 500
 	expect_calls perf.data alpha 0..50000
+
+	as alice taskset -c 1 sinkctl record -Se64K -o small.data --summary small.json -- sh -c 'alpha 20000; exec beta 500'
+	expect_summary small.json bytes 65536
+	expect_calls --perf all small.data beta 500
 
 	expect_status 65 as alice sinkctl record -S -o none.data -- alpha 10
 	expect_stderr 'no snapshot was taken'

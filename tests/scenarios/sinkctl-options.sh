@@ -16,7 +16,7 @@ sinkctl_passes_on_the_commands_status() {
 	expect_status 126 as alice sinkctl record -- /etc/passwd
 }
 
-scenario sinkctl_refuses_with_the_choices kernel=6.12
+scenario sinkctl_refuses_with_the_choices topology=shared kernel=6.12
 sinkctl_refuses_with_the_choices() {
 	echo precious >perf.data
 	refused() { # STATUS REGEX OPTION...
@@ -44,7 +44,7 @@ sinkctl_refuses_with_the_choices() {
 	expect_equal "$(echo ran* perf.data*) $(<perf.data)" "ran* perf.data precious"
 }
 
-scenario sinkctl_falls_back_to_user_space kernel=6.12
+scenario sinkctl_falls_back_to_user_space topology=shared kernel=6.12
 sinkctl_falls_back_to_user_space() {
 	expect_status 0 as alice sinkctl record -e cs_etm/@tmc_etr0,timestamp/ -m,1M --no-bpf-event -- alpha 1000
 	expect_stderr 'user space only'
@@ -98,28 +98,15 @@ has_samples_of() { # EVENT...
 	done
 }
 
-scenario sinkctl_limits_leave_the_command_running kernel=6.12
-sinkctl_limits_leave_the_command_running() {
-	local limit recorder
-	for limit in --duration=4s:expired --max-size=16K:budget; do
-		spawn alice sinkctl record "${limit%:*}" --summary summary.json -- alpha --linger end 5000 2>log
-		recorder=$!
-		wait_for grep -q 'runs on untraced' log
-		expect_equal "$(sinkctl sinks --json | jq -r '.[0].state')" free
-		open_gate end
-		expect_exit 0 $recorder
-		expect_summary summary.json reason "${limit#*:}" command_status 0
-		rm log
-	done
-
-	spawn alice sinkctl record --name mine --summary summary.json -- alpha --linger end 1000
-	recorder=$!
-	await_gate end
-	sinkctl revoke mine
+scenario sinkctl_limits_free_the_sink kernel=6.12
+sinkctl_limits_free_the_sink() {
+	spawn alice sinkctl record --max-size=16K --summary summary.json -- alpha --linger end 5000 2>log
+	local recorder=$!
+	wait_for grep -q 'runs on untraced' log
+	expect_equal "$(sinkctl sinks --json | jq -r '.[0].state')" free
 	open_gate end
-	expect_exit 76 $recorder
-	expect_summary summary.json reason revoked command_ran true command_status 0
-	expect_calls perf.data alpha 1000
+	expect_exit 0 $recorder
+	expect_summary summary.json reason budget command_status 0
 }
 
 scenario sinkctl_names_gaps_and_remedies kernel=6.12

@@ -2,6 +2,7 @@
 /* attach and snapshot, which differ only in the stream that they ask for. */
 #include "commands.h"
 #include "run.h"
+#include "verbose.h"
 
 static int set_up(struct recording *recording, struct sinkd_error *error)
 {
@@ -11,6 +12,8 @@ static int set_up(struct recording *recording, struct sinkd_error *error)
 	int r = connection_find_lease(&recording->connection, options->operand, &recording->lease, error);
 	if (r < 0)
 		return r;
+	if (options->verbosity > 0)
+		verbose_print_lease(recording->lease);
 
 	do
 		r = recording_save(recording,

@@ -26,6 +26,12 @@ static int open_input(const char *name, struct sinkd_error *error)
 			error, SINKD_ERROR_INVALID, -EINVAL,
 			"standard input is a terminal: pipe 'sinkctl record -o -' into it, or name a file");
 
+	if (kcore_is_directory(name))
+		return error_set(error, SINKD_ERROR_INVALID, -EISDIR,
+				 "%s is a directory from --kcore: convert %s/" KCORE_DATA
+				 ", with the same name after -o",
+				 name, name);
+
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
 			  : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	return fd < 0 ? error_set(error, SINKD_ERROR_IO, negative_errno(), "cannot read %s: %m", name) : fd;
@@ -152,6 +158,6 @@ int command_convert(const struct options *options)
 	outcome.output = output.name;
 	if (!outcome.totals.ended)
 		say("warning: the recording was cut short; this converts it up to its last whole chunk");
-	summary_print(&outcome, options);
+	summary_print(&outcome, options, &(struct circumstances){0});
 	return outcome_exit_status(&outcome, options);
 }

@@ -4,6 +4,7 @@
 #include "commands.h"
 #include "request.h"
 #include "run.h"
+#include "verbose.h"
 
 static int hold_command(struct recording *recording, struct sinkd_request *request, struct sinkd_error *error)
 {
@@ -43,8 +44,30 @@ static int open_stream(struct recording *recording, struct sinkd_error *error)
 		return recording_save(
 			recording, sinkd_lease_open_stream_async(recording->lease, SINKD_FROM_OLDEST), error);
 
-	int r = snapshots_open(&recording->snapshots, &reader, error);
+	int r = snapshots_open(&recording->snapshots, options_snapshot_size(recording->options), &reader,
+			       error);
 	return r < 0 ? r : saver_begin(&recording->saver, reader, recording->options, error);
+}
+
+/* Start returns at once if a background lease has stepped aside, and the command must not run untraced. */
+static int await_tracing(struct recording *recording, struct sinkd_error *error)
+{
+	_cleanup_(sinkd_details_freep) struct sinkd_details *details = NULL;
+
+	int r = request_await(&recording->connection, recording->lease, SINKD_STATE_RUNNING, error);
+	if (r < 0 || sinkd_lease_get_info(recording->lease)->state != SINKD_STATE_ENDED)
+		return r;
+
+	r = sinkd_lease_get_details(recording->lease, &details, error);
+	if (r < 0)
+		return r;
+	/* Another target may have been traced for a moment before it ended, which is worth saving. */
+	if (details->chunks > 0 && !options_trace_command(recording->options))
+		return 0;
+	return error_set(error, details->error ?: SINKD_ERROR_BUSY, -EALREADY,
+			 "the lease ended before %s could start (%s)%s%s", recording->options->command[0],
+			 sinkd_reason_name(sinkd_lease_get_info(recording->lease)->reason),
+			 *details->message ? ": " : "", details->message);
 }
 
 static int start_tracing(struct recording *recording, struct sinkd_error *error)
@@ -57,14 +80,18 @@ static int start_tracing(struct recording *recording, struct sinkd_error *error)
 		return 0;
 
 	int r = connection_complete(&recording->connection, sinkd_lease_start_async(recording->lease), error);
+	if (recording->options->command)
+		return r < 0 ? r : await_tracing(recording, error);
 	/* If the lease has ended already and there is no command to hold back, save what its stream has. */
-	return r < 0 && error->kind == SINKD_ERROR_WRONG_STATE && !recording->options->command ? 0 : r;
+	return r < 0 && error->kind == SINKD_ERROR_WRONG_STATE ? 0 : r;
 }
 
 static int set_up(struct recording *recording, struct sinkd_error *error)
 {
 	int r = lease_sinks(recording, error);
 
+	if (r >= 0 && recording->options->verbosity > 0)
+		verbose_print_lease(recording->lease);
 	if (r >= 0)
 		r = open_stream(recording, error);
 	if (r >= 0)

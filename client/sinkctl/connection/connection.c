@@ -92,6 +92,8 @@ bool connection_escalate(struct connection *connection, const struct sinkd_error
 void connection_end_prompts(struct connection *connection)
 {
 	agent_stop(TAKE_PTR(connection->agent));
+	if (connection->client)
+		sinkd_client_set_interactive(connection->client, false);
 }
 
 int connection_find_lease(struct connection *connection, const char *id_or_name, struct sinkd_lease **ret,

@@ -20,7 +20,8 @@ struct connection {
 	struct sinkd_error lost;          /* why the bus is gone, once it is */
 	struct signal_listener *listener; /* the interrupter, unless a recording has put its own here */
 	struct signal_listener interrupter;
-	int interrupted_by; /* the signal that ended a wait */
+	int interrupted_by;    /* the signal that ended a wait */
+	uint64_t give_up_usec; /* when the time of --wait is over */
 	bool may_prompt;
 	struct sinkd_launch *agent;
 };

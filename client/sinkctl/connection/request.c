@@ -3,10 +3,12 @@
 
 #include <inttypes.h>
 
+#include "clock.h"
 #include "describe.h"
 #include "unit.h"
 
-#define DEFAULT_SNAPSHOT_SIZE (4 * MIB)
+/* The daemon's own time-out names the holder, so it gets this long to come first. */
+#define TIME_OUT_SLACK_USEC (250 * USEC_PER_MSEC)
 
 static int set_target(struct sinkd_request *request, const struct options *options, struct sinkd_error *error)
 {
@@ -27,6 +29,8 @@ static int set_target(struct sinkd_request *request, const struct options *optio
 		sinkd_request_set_cpus(request, options->cpus);
 	if (options->per_thread)
 		sinkd_request_set_inherit(request, false);
+	if (options->wait_children)
+		sinkd_request_set_wait_children(request, true);
 	return 0;
 }
 
@@ -69,21 +73,30 @@ static int add_filters(struct sinkd_request *request, const struct filters *filt
 	return 0;
 }
 
+/*
+ * A flight recorder drops a chunk that would make it more than twice its size, and a chunk can fill the trace
+ * buffer. To have a snapshot's worth always, it needs room for both. sinkctl then cuts each snapshot to size.
+ */
+uint64_t request_flight_size(const struct options *options, uint64_t aux_size)
+{
+	uint64_t chunk = aux_size ?: USUAL_AUX_SIZE, size = options->flight_size ?: chunk;
+
+	return options->snapshots ? MAX(size, size / 2 + chunk / 2) : options->flight_size;
+}
+
 static void set_buffers(struct sinkd_request *request, const struct options *options)
 {
+	if (options->side_band_size && options->aux_size == 0)
+		say("-m %s has no effect; the trace buffer's size goes after a comma, as in -m,%s",
+		    options->side_band_size, options->side_band_size);
 	if (options->aux_size > 0)
 		sinkd_request_set_aux_size(request, options->aux_size);
 	if (options->drain != SINKD_DRAIN_UNKNOWN)
 		sinkd_request_set_drain(request, options->drain);
 	if (options->log_size > 0)
 		sinkd_request_set_log_size(request, options->log_size);
-
-	/* As in perf, a snapshot is as large as the trace buffer unless it has a size of its own. */
-	if (options->flight_size > 0)
-		sinkd_request_set_flight_size(request, options->flight_size);
-	else if (options->snapshots)
-		sinkd_request_set_flight_size(request, options->aux_size > 0 ? options->aux_size
-									     : DEFAULT_SNAPSHOT_SIZE);
+	if (options->snapshots || options->flight_size > 0)
+		sinkd_request_set_flight_size(request, request_flight_size(options, options->aux_size));
 }
 
 static void set_terms_of_lease(struct sinkd_request *request, const struct options *options)
@@ -144,25 +157,35 @@ static void show_position(const struct sinkd_lease_info *lease, uint32_t *shown)
 	    lease->position);
 }
 
-static void on_queue_change(const struct sinkd_change *change, void *shown)
+int request_await(struct connection *connection, struct sinkd_lease *lease, enum sinkd_state wanted,
+		  struct sinkd_error *error)
 {
-	if (change->lease)
-		show_position(change->lease, shown);
-}
-
-static int wait_in_queue(struct connection *connection, struct sinkd_lease *lease, struct sinkd_error *error)
-{
+	const struct sinkd_lease_info *info;
 	uint32_t shown = 0;
 
-	show_position(sinkd_lease_get_info(lease), &shown);
-	sinkd_lease_set_callback(lease, on_queue_change, &shown);
-	int r = connection_complete(connection, sinkd_lease_wait_ready_async(lease), error);
-	sinkd_lease_set_callback(lease, NULL, NULL);
+	while ((info = sinkd_lease_get_info(lease))->state < wanted) {
+		uint64_t now = now_usec(CLOCK_MONOTONIC), give_up = connection->give_up_usec;
+
+		if (now >= give_up)
+			return error_set(error, SINKD_ERROR_BUSY, -ETIMEDOUT,
+					 "%s is still busy, and the time of --wait is over",
+					 DESCRIBE(sinks, info));
+		show_position(info, &shown);
+
+		int r = connection_step(connection, give_up == USEC_INFINITY ? give_up : give_up - now,
+					error);
+		if (r < 0)
+			return r;
+	}
+
+	/* This waits no more, but puts into words why a lease ended in the queue. */
+	bool is_live = info->state != SINKD_STATE_ENDED;
+	int r = is_live ? 0 : connection_complete(connection, sinkd_lease_wait_ready_async(lease), error);
 
 	/* Revoked or released in the queue: it never had the sink, as if its time had run out. */
 	if (r < 0 && error->kind == SINKD_ERROR_WRONG_STATE)
 		error->kind = SINKD_ERROR_BUSY;
-	if (r >= 0 && shown > 0)
+	if (is_live && shown > 0)
 		say("the wait is over");
 	return r;
 }
@@ -197,7 +220,7 @@ int request_acquire(struct connection *connection, const struct options *options
 
 	if (fell_back)
 		say("you may not trace the kernel, so this traces user space only, as cs_etm//u does");
-	return sinkd_lease_get_info(*ret)->state == SINKD_STATE_QUEUED
-		       ? wait_in_queue(connection, *ret, error)
-		       : 0;
+	connection->give_up_usec = add_saturating(now_usec(CLOCK_MONOTONIC) + TIME_OUT_SLACK_USEC,
+						  options->wait_usec ?: USEC_INFINITY);
+	return request_await(connection, *ret, SINKD_STATE_READY, error);
 }

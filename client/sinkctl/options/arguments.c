@@ -4,19 +4,22 @@
 #include <getopt.h>
 
 #include "flags.h"
+#include "perf-flags.h"
 #include "text.h"
 #include "units.h"
 
-#define OPERAND 1             /* what getopt returns for one */
-#define FIRST_LONG_FLAG 0x100 /* plus the index in flags[] */
+#define OPERAND 1       /* what getopt returns for one */
+#define LONG_FLAG 0x100 /* likewise */
 #define SPELLING_MAX 64
 
 struct command_line {
 	struct options *options;
 	enum syntax syntax;
 	const char *subcommand;
-	char letters[3 * FLAGS_MAX];
-	struct option names[FLAGS_MAX];
+	char letters[3 * (FLAGS_MAX + PERF_FLAGS_MAX)];
+	struct option names[FLAGS_MAX + PERF_FLAGS_MAX];
+	size_t n_names;
+	char sample_shaper[SPELLING_MAX]; /* a flag with PERF_FLAG_SHAPES_SAMPLES, if one was given */
 };
 
 static bool is_optional(const struct flag *flag)
@@ -24,69 +27,84 @@ static bool is_optional(const struct flag *flag)
 	return flag->value && flag->value[0] == '[';
 }
 
+static void declare(struct command_line *line, char letter, const char *name, int argument)
+{
+	if (*name)
+		line->names[line->n_names++] = (struct option){name, argument, NULL, LONG_FLAG};
+	if (letter)
+		text_append(line->letters, sizeof(line->letters), "%c%.*s", letter, argument, "::");
+}
+
 static void build_tables(struct command_line *line)
 {
-	struct option *name = line->names;
-
 	/* record's flags end at its command. Elsewhere they may follow the operand. */
 	text_append(line->letters, sizeof(line->letters), "%c:", line->syntax == SYNTAX_RECORD ? '+' : '-');
-	for (const struct flag *flag = flags; flag->name; flag++) {
-		int colons = is_optional(flag) ? optional_argument
-			     : flag->value     ? required_argument
-					       : no_argument;
-
-		if (!(flag->syntaxes & line->syntax))
-			continue;
-		*name++ = (struct option){flag->name, colons, NULL, FIRST_LONG_FLAG + (int)(flag - flags)};
-		if (flag->letter)
-			text_append(line->letters, sizeof(line->letters), "%c%.*s", flag->letter, colons,
-				    "::");
-	}
-}
-
-/* Abbreviations do not count: one of perf's flags could pass for one of ours. */
-static const struct flag *find_flag(enum syntax syntax, const char *spelling)
-{
 	for (const struct flag *flag = flags; flag->name; flag++)
-		if ((flag->syntaxes & syntax) &&
-		    (spelling[1] == '-' ? streq(spelling + 2, flag->name) : spelling[1] == flag->letter))
-			return flag;
-	return NULL;
+		if (flag->syntaxes & line->syntax)
+			declare(line, flag->letter, flag->name,
+				is_optional(flag) ? optional_argument
+				: flag->value     ? required_argument
+						  : no_argument);
+	for (const struct perf_flag *flag = perf_flags; line->syntax == SYNTAX_RECORD && flag->name; flag++)
+		declare(line, flag->letter, flag->name, flag->argument);
 }
 
-static int refuse_flag(const struct command_line *line, const char *spelling, struct failure *failure)
+/* Abbreviations do not count: a flag of some later perf could pass for one of ours. */
+static bool is_spelled(const char *spelling, char letter, const char *name)
 {
-	const char *advice = line->syntax == SYNTAX_RECORD ? perf_flag_advice(spelling) : NULL;
+	if (spelling[1] == '-')
+		return *name && streq(spelling + 2, name);
+	return spelling[1] == letter;
+}
 
-	if (advice)
-		return fail(failure, -EINVAL, "perf's option %s is not supported: %s", spelling, advice);
+static int refuse_form(int code, const char *spelling, const char *value, struct failure *failure)
+{
+	if (code == ':')
+		return fail(failure, -EINVAL, "%s needs a value%s%s", spelling, value ? ": " : "",
+			    value ?: "");
+	return code == '?' ? fail(failure, -EINVAL, "%s takes no value", spelling) : 0;
+}
+
+static int take_perf_flag(struct command_line *line, int code, const char spelling[static SPELLING_MAX],
+			  struct failure *failure)
+{
+	for (const struct perf_flag *flag = perf_flags; line->syntax == SYNTAX_RECORD && flag->name; flag++) {
+		if (!is_spelled(spelling, flag->letter, flag->name))
+			continue;
+		if (flag->effect == PERF_FLAG_UNSUPPORTED)
+			return fail(failure, -EINVAL, "perf's option %s is not supported: %s", spelling,
+				    flag->advice);
+		if (flag->effect == PERF_FLAG_SHAPES_SAMPLES)
+			memcpy(line->sample_shaper, spelling, SPELLING_MAX);
+		return refuse_form(code, spelling, NULL, failure);
+	}
 	return fail(failure, -EINVAL, "%s has no option %s: see 'sinkctl %s --help'", line->subcommand,
 		    spelling, line->subcommand);
 }
 
 static int take_flag(struct command_line *line, int code, const char *word, struct failure *failure)
 {
-	bool refused = code == '?' || code == ':';
+	const struct flag *flag = flags;
 	char spelling[SPELLING_MAX] = "";
 
 	if (strncmp(word, "--", 2) == 0)
 		text_append(spelling, sizeof(spelling), "%.*s", (int)MIN(strcspn(word, "="), SPELLING_MAX),
 			    word);
 	else
-		text_append(spelling, sizeof(spelling), "-%c", refused ? optopt : code);
+		text_append(spelling, sizeof(spelling), "-%c", code == '?' || code == ':' ? optopt : code);
 
-	const struct flag *flag = find_flag(line->syntax, spelling);
-	if (!flag)
-		return refuse_flag(line, spelling, failure);
-	if (code == ':')
-		return fail(failure, -EINVAL, "%s needs a value: %s", spelling, flag->value);
-	if (refused)
-		return fail(failure, -EINVAL, "%s takes no value", spelling);
+	while (flag->name &&
+	       !((flag->syntaxes & line->syntax) && is_spelled(spelling, flag->letter, flag->name)))
+		flag++;
+	if (!flag->name)
+		return take_perf_flag(line, code, spelling, failure);
 
+	int r = refuse_form(code, spelling, flag->value, failure);
+	if (r < 0)
+		return r;
 	if (flag->parse)
 		return flag->parse(line->options, optarg, failure);
-	if (flag->offset != FLAG_IGNORED)
-		*(bool *)((char *)line->options + flag->offset) = true;
+	*(bool *)((char *)line->options + flag->offset) = true;
 	return 0;
 }
 
@@ -114,9 +132,41 @@ static int check_target(const struct options *options, enum syntax syntax, struc
 		return fail(failure, -EINVAL,
 			    "nothing to trace: give %s-p PID, -t TID, --unit SERVICE, -a or -C CPUS",
 			    syntax == SYNTAX_RECORD ? "a command, " : "");
-	if (options->per_thread && options_cpu_wide(options))
+	if (options->wait_children && (options->per_thread || options->tid > 0 || options_cpu_wide(options)))
+		return fail(
+			failure, -EINVAL,
+			"--wait-children needs a target whose children are traced: a command, -p or --unit, without --per-thread");
+	return 0;
+}
+
+/* Applies the flags that stand for something on every event. */
+static int settle_events(const struct command_line *line, struct failure *failure)
+{
+	struct options *options = line->options;
+	struct events *events = &options->events;
+
+	if (options->all_levels.user && options->all_levels.kernel)
 		return fail(failure, -EINVAL,
-			    "--per-thread does not go with -a or -C, which trace whole CPUs");
+			    "give either --all-user or --all-kernel; for both, use -e cs_etm//uk");
+	if (options->period > 0 && options->frequency > 0)
+		return fail(failure, -EINVAL, "give either -c or -F: an event has a period or a frequency");
+	if (*line->sample_shaper && events->n_samples > 0)
+		return fail(
+			failure, -EINVAL,
+			"perf's option %s is not supported for samples of %s: leave it out, or take them with a perf record beside sinkctl",
+			line->sample_shaper, events->samples[0].name);
+
+	if (levels_given(options->all_levels))
+		events->levels = options->all_levels;
+	for (struct sample_event *sample = events->samples; sample < events->samples + events->n_samples;
+	     sample++) {
+		if (levels_given(options->all_levels))
+			sample->levels = options->all_levels;
+		if (sample->period == 0 && sample->frequency == 0) {
+			sample->period = options->period;
+			sample->frequency = options->frequency;
+		}
+	}
 	return 0;
 }
 
@@ -151,7 +201,8 @@ static int check_options(const struct command_line *line, struct failure *failur
 
 	if (line->syntax & (SYNTAX_RECORD | SYNTAX_ACQUIRE)) {
 		int r = check_target(options, line->syntax, failure);
-
+		if (r >= 0)
+			r = settle_events(line, failure);
 		return r >= 0 && line->syntax == SYNTAX_RECORD ? check_record(options, failure) : r;
 	}
 	if (line->syntax == SYNTAX_LISTING || (options->operand && *options->operand))

@@ -12,6 +12,7 @@ struct event_text {
 	char *name;
 	char *terms; /* NULL if there are none */
 	char *modifiers;
+	struct levels group_levels;
 };
 
 static int copy_name(char to[static EVENT_NAME_MAX], const char *name, const char *what,
@@ -71,12 +72,14 @@ static int add_term(struct events *events, char *text, struct failure *failure)
 	return 0;
 }
 
-static int parse_levels(const char *modifiers, struct levels *ret, struct failure *failure)
+/* Adds to the levels. */
+static int parse_levels(const char *modifiers, struct levels *levels, struct failure *failure)
 {
 	if (modifiers[strspn(modifiers, "uk")] != '\0')
 		return fail(failure, -EINVAL, "'%s' is not an event modifier here: use u, k or uk",
 			    modifiers);
-	*ret = (struct levels){.user = strchr(modifiers, 'u'), .kernel = strchr(modifiers, 'k')};
+	levels->user |= strchr(modifiers, 'u') != NULL;
+	levels->kernel |= strchr(modifiers, 'k') != NULL;
 	return 0;
 }
 
@@ -85,6 +88,7 @@ static int add_trace(struct events *events, struct event_text *event, struct fai
 	if (events->has_trace)
 		return fail(failure, -EINVAL, "cs_etm is named twice: a CPU has one tracer");
 	events->has_trace = true;
+	events->levels = event->group_levels;
 
 	while (event->terms) {
 		char *item = strsep(&event->terms, ",");
@@ -127,7 +131,7 @@ static int set_sample_rate(struct sample_event *sample, char *text, struct failu
 
 static int add_sample(struct events *events, struct event_text *event, struct failure *failure)
 {
-	struct sample_event sample = {.name = sample_name(event->name)};
+	struct sample_event sample = {.name = sample_name(event->name), .levels = event->group_levels};
 
 	if (!sample.name)
 		return fail(failure, -EINVAL,
@@ -164,7 +168,9 @@ static int cut_event(char **list, struct event_text *ret, struct failure *failur
 		if (**list == ':')
 			(*list)++;
 	}
-	*ret = (struct event_text){name, terms && *terms ? terms : NULL, strsep(list, ",")};
+	ret->name = name;
+	ret->terms = terms && *terms ? terms : NULL;
+	ret->modifiers = strsep(list, ",");
 	return 0;
 }
 
@@ -179,28 +185,46 @@ static int copy_text(char to[static EVENT_TEXT_MAX], const char *text, struct fa
 	return 0;
 }
 
+/* Adds one event, and leaves the list at the next, or NULL. */
+static int add_event(struct events *events, char **list, struct levels group_levels, struct failure *failure)
+{
+	struct event_text event = {.group_levels = group_levels};
+
+	int r = cut_event(list, &event, failure);
+	if (r < 0)
+		return r;
+	/* perf's dummy event carries the side-band records, which every recording has. */
+	if (streq(event.name, "dummy"))
+		return 0;
+	return streq(event.name, "cs_etm") ? add_trace(events, &event, failure)
+					   : add_sample(events, &event, failure);
+}
+
+/* {EVENT,...} or {EVENT,...}:MODIFIERS. A session's events always run together, so the braces add nothing. */
+static int add_group(struct events *events, char **list, struct failure *failure)
+{
+	struct levels levels = {0};
+	char *members = strsep(list, "}") + 1;
+
+	if (!*list || strchr(members, '{'))
+		return fail(failure, -EINVAL, "a group of events lacks its closing '}'");
+
+	const char *modifiers = strsep(list, ",");
+	int r = parse_levels(modifiers + (*modifiers == ':'), &levels, failure);
+	while (r >= 0 && members)
+		r = add_event(events, &members, levels, failure);
+	return r;
+}
+
 int events_parse(struct events *events, const char *text, struct failure *failure)
 {
 	char copy[EVENT_TEXT_MAX], *list = copy;
 
 	int r = copy_text(copy, text, failure);
-	if (r < 0)
-		return r;
-	if (strpbrk(copy, "{}"))
-		return fail(failure, -EINVAL, "event groups are not supported: leave out the braces");
-
-	while (list) {
-		struct event_text event;
-
-		r = cut_event(&list, &event, failure);
-		if (r < 0)
-			return r;
-		r = streq(event.name, "cs_etm") ? add_trace(events, &event, failure)
-						: add_sample(events, &event, failure);
-		if (r < 0)
-			return r;
-	}
-	return 0;
+	while (r >= 0 && list)
+		r = *list == '{' ? add_group(events, &list, failure)
+				 : add_event(events, &list, (struct levels){0}, failure);
+	return r;
 }
 
 int events_add_sinks(struct events *events, const char *list, struct failure *failure)

@@ -12,6 +12,7 @@
 #define LEASE_NAME_MAX 64
 #define UNIT_NAME_MAX 255
 #define DELAY_TEXT_MAX 512
+#define FREQUENCY_MAX 100000 /* the daemon lowers it to the kernel's limit */
 
 static int parse_task(const char *flag, const char *value, pid_t *ret, struct failure *failure)
 {
@@ -82,6 +83,29 @@ static int add_events(struct options *options, const char *value, struct failure
 	return events_parse(&options->events, value, failure);
 }
 
+static int set_period(struct options *options, const char *value, struct failure *failure)
+{
+	if (parse_u64(value, &options->period) < 0 || options->period == 0)
+		return fail(failure, -EINVAL, "-c takes a number above 0, not '%s'", value);
+	return 0;
+}
+
+static int set_frequency(struct options *options, const char *value, struct failure *failure)
+{
+	if (streq(value, "max"))
+		options->frequency = FREQUENCY_MAX;
+	else if (parse_u64(value, &options->frequency) < 0 || options->frequency == 0)
+		return fail(failure, -EINVAL, "-F takes a number above 0, or max, not '%s'", value);
+	return 0;
+}
+
+static int add_verbosity(struct options *options, _unused_ const char *value,
+			 _unused_ struct failure *failure)
+{
+	options->verbosity++;
+	return 0;
+}
+
 static int add_sinks(struct options *options, const char *value, struct failure *failure)
 {
 	return events_add_sinks(&options->events, value, failure);
@@ -108,9 +132,10 @@ static int set_ring_size(struct options *options, const char *value, struct fail
 	uint64_t unused;
 
 	text_append(first, sizeof(first), "%.*s", (int)MIN(comma - value, UNITS_TEXT_MAX), value);
-	if (*comma != ',' && parse_pages(first, &unused))
-		return fail(failure, -EINVAL, "the trace buffer's size goes after a comma, as in -m,%s",
-			    first);
+	if (*comma != ',' && parse_pages(first, &unused)) {
+		options->side_band_size = value;
+		return 0;
+	}
 	if (*comma != ',' || (*first && !parse_pages(first, &unused)) ||
 	    !parse_pages(comma + 1, &options->aux_size))
 		return fail(failure, -EINVAL, "-m takes a comma and a size, as in -m,16M, not '%s'", value);
@@ -262,9 +287,16 @@ const struct flag flags[] = {
 	{REQUEST, 'a', "all-cpus", NULL, "Trace everything on every CPU", SWITCH(all_cpus)},
 	{REQUEST, 'C', "cpu", "CPUS", "Trace everything on these CPUs, such as 0-3,6", VALUE(set_cpus)},
 	{REQUEST, 0, "per-thread", NULL, "Do not follow new threads and children", SWITCH(per_thread)},
+	{REQUEST, 'i', "no-inherit", NULL, "The same as --per-thread", SWITCH(per_thread)},
+	{REQUEST, 0, "wait-children", NULL, "Go on until the target's last child has exited too",
+	 SWITCH(wait_children)},
 
 	{REQUEST, 'e', "event", "EVENT", "cs_etm/@SINK,TERMS/uk, cpu-clock, page-faults or cycles",
 	 VALUE(add_events)},
+	{REQUEST, 0, "all-user", NULL, "Give every event the modifier u", SWITCH(all_levels.user)},
+	{REQUEST, 0, "all-kernel", NULL, "Give every event the modifier k", SWITCH(all_levels.kernel)},
+	{REQUEST, 'c', "count", "N", "Period of the sampling events that have no rate", VALUE(set_period)},
+	{REQUEST, 'F', "freq", "HZ", "Their frequency, instead", VALUE(set_frequency)},
 	{REQUEST, 0, "filter", "FILTER", "Trace only some code: 'filter SYMBOL @ FILE'", VALUE(add_filters)},
 	{REQUEST, 0, "sink", "SINKS", "Use these sinks, and only the CPUs that reach them", VALUE(add_sinks)},
 	{REQUEST, 'm', "mmap-pages", ",SIZE", "Size of each CPU's trace buffer, as in -m,16M",
@@ -297,13 +329,17 @@ const struct flag flags[] = {
 	 SWITCH(no_build_id_cache)},
 	{WRITER, 'B', "no-buildid", NULL, "Do not list build-ids in the file, nor cache them",
 	 SWITCH(no_build_ids)},
-	{RECORD, 0, "no-bpf-event", NULL, "Accepted for perf's sake; does nothing", NULL, FLAG_IGNORED},
+	{WRITER & ~SYNTAX_CONVERT, 0, "kcore", NULL, "Write a directory, with a copy of the kernel's code",
+	 SWITCH(kcore)},
 	{WRITER, 0, "fail-on-gap", NULL, "Exit with 65 unless the trace is complete", SWITCH(fail_on_gap)},
 	{WRITER & ~SYNTAX_CONVERT, 0, "summary", "FILE", "Write the outcome to FILE as JSON",
 	 VALUE(set_summary)},
 
 	{SYNTAX_LISTING | SYNTAX_ACQUIRE, 0, "json", NULL, "Print JSON", SWITCH(json)},
 	{WRITER | SYNTAX_ACQUIRE, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
+	{WRITER & ~SYNTAX_CONVERT, 'v', "verbose", NULL, "Print what was opened; with -vv, in detail",
+	 VALUE(add_verbosity)},
+	{RECORD, 0, "dry-run", NULL, "Only check the command line", SWITCH(dry_run)},
 	{PROMPTER, 0, "no-ask-password", NULL, "Never ask for an administrator's password",
 	 SWITCH(no_ask_password)},
 	{UINT_MAX, 'h', "help", NULL, "Show this help", SWITCH(help)},
@@ -311,27 +347,3 @@ const struct flag flags[] = {
 };
 
 _Static_assert(ELEMENTSOF(flags) <= FLAGS_MAX, "getopt's tables are sized by FLAGS_MAX");
-
-const char *perf_flag_advice(const char *spelling)
-{
-	static const struct {
-		const char *letter, *name, *advice;
-	} known[] = {
-		{"-F", "--freq", "set the rate on the event, as in -e cpu-clock/freq=1000/"},
-		{"-c", "--count", "set the period on the event, as in -e page-faults/period=10/"},
-		{"-g", "--call-graph", "perf can derive call chains from the trace, with --itrace=g"},
-		{"-b", "--branch-any", "perf can derive branch stacks from the trace, with --itrace=il"},
-		{"-j", "--branch-filter", "perf can derive branch stacks from the trace, with --itrace=il"},
-		{"-i", "--no-inherit", "use --per-thread"},
-		{"-T", "--timestamp", "records always carry their time"},
-		{"-z", "--compression-level", "pipe '-o -' through a compressor"},
-		{"", "--all-user", "use -e cs_etm//u"},
-		{"", "--all-kernel", "use -e cs_etm//k"},
-		{"", "--overwrite", "use --flight SIZE"},
-	};
-
-	FOREACH_ELEMENT(flag, known)
-		if (streq(spelling, flag->letter) || streq(spelling, flag->name))
-			return flag->advice;
-	return NULL;
-}

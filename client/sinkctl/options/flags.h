@@ -4,7 +4,7 @@
 
 #include "options.h"
 
-#define FLAGS_MAX 48
+#define FLAGS_MAX 64
 
 /* The value is NULL for a flag whose optional value was left out. */
 typedef int flag_parser(struct options *options, const char *value, struct failure *failure);
@@ -15,14 +15,9 @@ struct flag {
 	const char *name;
 	const char *value; /* its name in the help, in brackets if optional; NULL for a switch */
 	const char *help;
-	flag_parser *parse; /* NULL for a switch, which sets the bool at this offset, if any: */
+	flag_parser *parse; /* NULL for a switch, which sets the bool at this offset: */
 	size_t offset;
 };
 
-#define FLAG_IGNORED SIZE_MAX
-
 /* Ends in an entry without a name. */
 extern const struct flag flags[];
-
-/* What to use instead of one of perf's flags, spelled as "-g" or "--call-graph"; NULL if nothing. */
-const char *perf_flag_advice(const char *spelling);

@@ -9,6 +9,7 @@
 #include "filter.h"
 
 #define DELAY_TOGGLES_MAX 32
+#define USUAL_AUX_SIZE (4 * MIB)
 
 /* Which flags and operands a subcommand takes. */
 enum syntax {
@@ -33,6 +34,8 @@ struct options {
 	bool help;
 	bool json;
 	bool quiet;
+	unsigned verbosity;
+	bool dry_run;
 	bool no_ask_password;
 	const char *operand; /* a lease, or convert's input */
 
@@ -43,10 +46,15 @@ struct options {
 	const char *cpus;
 	bool all_cpus;
 	bool per_thread;
+	bool wait_children;
 
 	struct events events;
+	struct levels all_levels; /* --all-user or --all-kernel */
+	uint64_t period;
+	uint64_t frequency;
 	struct filters filters;
 	uint64_t aux_size;
+	const char *side_band_size; /* -m without a comma, which has no effect */
 	enum sinkd_drain drain;
 	uint64_t log_size;
 	uint64_t flight_size;
@@ -67,6 +75,7 @@ struct options {
 
 	const char *output;
 	const char *summary;
+	bool kcore;
 	bool no_build_ids;
 	bool no_build_id_cache;
 	bool fail_on_gap;
@@ -86,6 +95,12 @@ static inline bool options_cpu_wide(const struct options *options)
 static inline bool options_start_late(const struct options *options)
 {
 	return options->delay.given && (options->delay.n_toggles == 0 || options->delay.toggles_usec[0] > 0);
+}
+
+/* As in perf, a snapshot is as large as the trace buffer unless it has a size of its own. */
+static inline uint64_t options_snapshot_size(const struct options *options)
+{
+	return options->flight_size ?: options->aux_size ?: USUAL_AUX_SIZE;
 }
 
 /* Beside another target, the command only sets how long to record. */

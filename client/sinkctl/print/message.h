@@ -29,6 +29,11 @@ void say_line(bool is_error, const char *format, ...) _printf_(2, 3);
 #define say(...) say_line(false, __VA_ARGS__)
 #define say_error(...) say_line(true, __VA_ARGS__)
 
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* One line that is redrawn in place, and only on a terminal. */
 bool progress_is_shown(void);
 void progress_show(const char *format, ...) _printf_(1, 2);

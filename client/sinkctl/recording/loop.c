@@ -13,14 +13,12 @@
 #include "watchdog.h"
 
 #define PROGRESS_INTERVAL_USEC (500 * USEC_PER_MSEC)
-#define DEADLINE_SLACK_USEC (100 * USEC_PER_MSEC)
 
 struct loop {
 	struct recording *recording;
 	struct signal_listener listener;
 	sd_event_source *stream, *command, *control; /* NULL where there is none */
 	uint64_t began_usec;
-	uint64_t granted_usec; /* CLOCK_REALTIME */
 	uint64_t progress_due_usec;
 	size_t toggles_done;
 	int last_signal;
@@ -29,7 +27,7 @@ struct loop {
 	bool owes_ack;
 	struct sinkd_call *ending; /* a Release or Leave */
 	bool asked_to_end;
-	bool ended_with_command;
+	bool owes_termination; /* the command gets SIGTERM once that call is done */
 	bool gave_up;
 };
 
@@ -74,6 +72,8 @@ static void on_reply(struct sinkd_call *call, void *userdata)
 		control_acknowledge(&loop->recording->control);
 		loop->owes_ack = false;
 	}
+	if (call == loop->ending && loop->owes_termination)
+		workload_terminate(&loop->recording->workload);
 	*(call == loop->switching ? &loop->switching : &loop->ending) = NULL;
 
 	/* If the call failed because the lease has ended, the stream will say why. */
@@ -96,11 +96,20 @@ static void take_snapshot(struct loop *loop)
 		snapshots_take(&recording->snapshots, recording->lease, &recording->saver);
 }
 
-static void dismiss_command(struct recording *recording)
+/* A traced command that died before the Release would leave its children behind, which counts as a gap. */
+static void terminate_command(struct loop *loop)
 {
-	if (recording->workload.running)
-		recording->outcome.command_dismissed = true;
-	workload_terminate(&recording->workload);
+	if (loop->ending && options_trace_command(loop->recording->options))
+		loop->owes_termination = true;
+	else
+		workload_terminate(&loop->recording->workload);
+}
+
+static void dismiss_command(struct loop *loop)
+{
+	if (loop->recording->workload.running)
+		loop->recording->outcome.command_dismissed = true;
+	terminate_command(loop);
 }
 
 static void on_signal(struct signal_listener *listener, struct signal_event signal)
@@ -116,9 +125,11 @@ static void on_signal(struct signal_listener *listener, struct signal_event sign
 	loop->gave_up |= signal.insists;
 	if (recording->workload.running && !options_trace_command(recording->options))
 		recording->outcome.command_dismissed = true;
-	if (!signal.from_terminal || signal.insists)
-		workload_terminate(&recording->workload);
 	ask_to_end(loop);
+	if (signal.insists)
+		workload_terminate(&recording->workload);
+	else if (!signal.from_terminal)
+		terminate_command(loop);
 }
 
 static void list_events(const struct events *events)
@@ -145,8 +156,8 @@ static void obey(struct loop *loop, enum control_command command)
 		break;
 	case CONTROL_STOP:
 		control_acknowledge(&recording->control);
-		dismiss_command(recording);
 		ask_to_end(loop);
+		dismiss_command(loop);
 		return;
 	case CONTROL_EVLIST:
 		list_events(&recording->options->events);
@@ -183,8 +194,10 @@ static int on_readable(sd_event_source *source, _unused_ int fd, _unused_ uint32
 		return 0;
 	}
 	workload_reap(&loop->recording->workload, &loop->recording->outcome);
-	loop->ended_with_command = !loop->asked_to_end;
-	ask_to_end(loop);
+	/* A lease ends by itself when its target exits, and only then can it tell of children that live on.
+	 */
+	if (!options_trace_command(loop->recording->options))
+		ask_to_end(loop);
 	return 0;
 }
 
@@ -243,7 +256,7 @@ static void show_progress(const struct loop *loop, uint64_t now)
 
 	progress_show("[ %s: %s, %s of trace, %" PRIu64 " gap%s ]", doing,
 		      DURATION_TEXT(now - loop->began_usec), SIZE_TEXT(totals->bytes), totals->gaps,
-		      totals->gaps == 1 ? "" : "s");
+		      plural(totals->gaps));
 }
 
 /* Does what is due, and yields the time until more is. */
@@ -305,54 +318,31 @@ static void end_snapshots_with_lease(struct loop *loop)
 	snapshots_end(&recording->snapshots, recording->lease, &recording->saver);
 }
 
-/* Whether the lease ended in a way that its user did not choose. */
-static bool was_cut_short(const struct loop *loop)
-{
-	const struct recording *recording = loop->recording;
-	const struct options *options = recording->options;
-	const struct sinkd_totals *totals = &recording->outcome.totals;
-	uint64_t held_usec = now_usec(CLOCK_REALTIME) - loop->granted_usec + DEADLINE_SLACK_USEC;
-
-	switch (totals->reason) {
-	case SINKD_REASON_NONE:
-		return !totals->ended;
-	case SINKD_REASON_RELEASED:
-	case SINKD_REASON_TARGET_EXITED:
-		return false;
-	case SINKD_REASON_EXPIRED:
-		return recording->owns_lease &&
-		       (options->duration_usec == 0 || held_usec < options->duration_usec);
-	case SINKD_REASON_BUDGET:
-		return recording->owns_lease && options->max_size == 0;
-	default:
-		return true;
-	}
-}
-
 static void conclude(struct loop *loop)
 {
 	struct recording *recording = loop->recording;
 	struct outcome *outcome = &recording->outcome;
+	struct circumstances circumstances = {0};
 
 	progress_clear();
 	loop->stream = sd_event_source_unref(loop->stream);
 	saver_finish(&recording->saver);
 
-	/* Whether the daemon saw the exit before our Release is a race, and of no interest. */
-	if (loop->ended_with_command && options_trace_command(recording->options) &&
-	    outcome->totals.reason == SINKD_REASON_RELEASED) {
-		outcome->totals.reason = SINKD_REASON_TARGET_EXITED;
-		outcome->end_message[0] = '\0';
-	}
-	outcome->cut_short = was_cut_short(loop);
-	summary_print(outcome, recording->options);
+	/* A lease that is stopped when it expires has no gap to show for it. */
+	if (outcome->totals.reason == SINKD_REASON_EXPIRED && recording->owns_lease &&
+	    recording->options->duration_usec == 0)
+		outcome->cut_short = true;
+	if (outcome->totals.gaps > 0 && outcome->totals.ended && !recording->options->quiet)
+		circumstances_inquire(&circumstances, recording->connection.client, recording->lease,
+				      recording->options);
+	summary_print(outcome, recording->options, &circumstances);
 
 	/* After an error of ours the lease is still live, and others may be waiting for its sinks. */
 	if (!outcome->totals.ended)
 		ask_to_end(loop);
 	if (options_name_task(recording->options))
-		dismiss_command(recording);
-	else if (recording->workload.running && loop->last_signal == 0 && !recording->workload.terminated &&
+		dismiss_command(loop);
+	else if (recording->workload.running && loop->last_signal == 0 && !outcome->command_dismissed &&
 		 outcome->totals.reason != SINKD_REASON_TARGET_EXITED)
 		say("waiting for %s, which runs on untraced", recording->options->command[0]);
 }
@@ -365,7 +355,6 @@ void loop_run(struct recording *recording)
 		.listener.heard = on_signal,
 		.toggles_done = options->delay.given && !options_start_late(options) ? 1 : 0,
 		.began_usec = now_usec(CLOCK_MONOTONIC),
-		.granted_usec = sinkd_lease_get_info(recording->lease)->since_usec,
 	};
 
 	int r = add_sources(&loop);

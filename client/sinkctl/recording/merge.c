@@ -9,6 +9,9 @@
 
 #include "clock.h"
 
+/* Trace from a shared sink comes in frames of this size, and can be cut only between two. */
+#define FORMATTER_FRAME_SIZE 16
+
 struct walk {
 	struct frame_cursor rest;
 	uint32_t generation;
@@ -37,6 +40,9 @@ static int walk_next(struct walk *walk)
 	if (walk->frame.type == SINKD_FRAME_SEGMENT)
 		walk->generation = walk->segment.generation;
 	if (walk->frame.type == SINKD_FRAME_CHUNK && walk->chunk.sample.cpu >= CPUS_MAX)
+		return -EBADMSG;
+	if (walk->frame.type == SINKD_FRAME_CHUNK &&
+	    (payload.size < sizeof(walk->chunk) || walk->chunk.aux_size > payload.size - sizeof(walk->chunk)))
 		return -EBADMSG;
 	return walk->frame.type != SINKD_FRAME_END;
 }
@@ -83,10 +89,11 @@ static void count_gap(struct merge *merge, const struct sinkd_wire_gap *gap)
 	uint32_t completeness = gap->flags & SINKD_GAP_POSSIBLE ? SINKD_POSSIBLE_GAPS : SINKD_GAPS;
 
 	merge->totals.gaps++;
+	merge->has_cut_short |= gap->cause == SINKD_GAP_CUT_SHORT;
 	merge->totals.completeness = MAX(merge->totals.completeness, completeness);
 }
 
-static void count_frame(struct merge *merge, const struct walk *walk)
+static void note_frame(struct merge *merge, const struct walk *walk)
 {
 	merge->trailing++;
 	if (walk->frame.type == SINKD_FRAME_GAP) {
@@ -97,8 +104,6 @@ static void count_frame(struct merge *merge, const struct walk *walk)
 		merge->generation = walk->generation;
 		merge->ring_ends[walk->chunk.sample.cpu] = walk->chunk.aux_offset + walk->chunk.aux_size;
 		merge->trailing = 0;
-		merge->totals.chunks++;
-		merge->totals.bytes += walk->chunk.aux_size;
 	}
 }
 
@@ -137,18 +142,61 @@ static enum sinkd_completeness judge_beginning(struct walk walk)
 	return verdict;
 }
 
-static void put_hole(struct merge *merge, enum sinkd_completeness hole, struct buffer *stream)
+static void put_gap(struct merge *merge, enum sinkd_gap_cause cause, enum sinkd_completeness loss,
+		    const char *text, struct buffer *stream)
 {
 	struct sinkd_wire_gap gap = {
 		.size = sizeof(gap),
-		.cause = SINKD_GAP_LATE_READER,
-		.flags = hole == SINKD_POSSIBLE_GAPS ? SINKD_GAP_POSSIBLE : 0,
+		.cause = cause,
+		.flags = loss == SINKD_POSSIBLE_GAPS ? SINKD_GAP_POSSIBLE : 0,
 		.cpu = SINKD_CPU_ANY,
 		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
 	};
 
 	count_gap(merge, &gap);
-	frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), "the trace between two snapshots was not kept");
+	frame_put(stream, SINKD_FRAME_GAP, &gap, sizeof(gap), text);
+}
+
+/* The log drops only whole chunks, so it can hold more than was asked for. */
+static uint64_t measure_excess(const struct merge *merge, struct walk walk)
+{
+	uint64_t bytes = 0;
+
+	while (walk_next(&walk) > 0)
+		if (walk.frame.type == SINKD_FRAME_CHUNK)
+			bytes += walk.chunk.aux_size;
+	return merge->size_max > 0 && bytes > merge->size_max ? bytes - merge->size_max : 0;
+}
+
+/* Whether this is a gap in trace that is older than all that will be kept. Lost mappings matter at any age.
+ */
+static bool is_outdated_gap(struct walk walk, uint64_t excess)
+{
+	if (walk.frame.type != SINKD_FRAME_GAP || walk.gap.cause == SINKD_GAP_RECORDS_LOST || excess == 0)
+		return false;
+	while (walk_next(&walk) > 0)
+		if (walk.frame.type == SINKD_FRAME_CHUNK)
+			return walk.chunk.aux_size <= excess;
+	return false;
+}
+
+/* Leaves out the first bytes of the chunk's trace. A decoder skips what remains before the next sync packet.
+ */
+static void put_chunk(struct merge *merge, const struct walk *walk, uint64_t cut, struct buffer *stream)
+{
+	const uint8_t *payload = walk->bytes.data + sizeof(walk->frame);
+	size_t trace_start = walk->frame.length - walk->chunk.aux_size;
+	struct sinkd_wire_chunk chunk = walk->chunk;
+
+	chunk.aux_offset += cut;
+	chunk.aux_size -= cut;
+	size_t start = frame_begin(stream, SINKD_FRAME_CHUNK);
+	buffer_append(stream, &chunk, sizeof(chunk));
+	buffer_append(stream, payload + sizeof(chunk), trace_start - sizeof(chunk));
+	buffer_append(stream, payload + trace_start + cut, chunk.aux_size);
+	frame_end(stream, start);
+	merge->totals.chunks++;
+	merge->totals.bytes += chunk.aux_size;
 }
 
 int merge_add(struct merge *merge, const struct buffer *snapshot, struct buffer *stream)
@@ -167,18 +215,32 @@ int merge_add(struct merge *merge, const struct buffer *snapshot, struct buffer 
 	if (r < 0)
 		return r;
 
+	uint64_t excess = measure_excess(merge, walk);
 	enum sinkd_completeness hole = SINKD_COMPLETE;
-	if (r == 0 && merge->n_snapshots > 0)
+	if (merge->n_snapshots > 0 && excess > 0)
+		hole = SINKD_GAPS;
+	else if (merge->n_snapshots > 0 && r == 0)
 		hole = merge->totals.chunks > 0 ? judge_sequel(merge, walk) : judge_beginning(walk);
 	if (merge->n_snapshots++ == 0)
 		buffer_append(stream, snapshot->data, header.size);
+
 	while (walk_next(&walk) > 0) {
-		if (hole != SINKD_COMPLETE && walk.frame.type == SINKD_FRAME_CHUNK) {
-			put_hole(merge, hole, stream);
-			hole = SINKD_COMPLETE;
+		if (is_outdated_gap(walk, excess))
+			continue;
+		note_frame(merge, &walk);
+		if (walk.frame.type != SINKD_FRAME_CHUNK) {
+			buffer_append(stream, walk.bytes.data, walk.bytes.size);
+			continue;
 		}
-		count_frame(merge, &walk);
-		buffer_append(stream, walk.bytes.data, walk.bytes.size);
+		if (hole != SINKD_COMPLETE)
+			put_gap(merge, SINKD_GAP_LATE_READER, hole,
+				"the trace between two snapshots was not kept", stream);
+		hole = SINKD_COMPLETE;
+
+		uint64_t cut = MIN(align_up(excess, FORMATTER_FRAME_SIZE), walk.chunk.aux_size);
+		excess -= MIN(excess, cut);
+		if (cut == 0 || cut < walk.chunk.aux_size)
+			put_chunk(merge, &walk, cut, stream);
 	}
 	return stream->error;
 }
@@ -187,6 +249,8 @@ void merge_end(struct merge *merge, enum sinkd_reason reason, const char *messag
 {
 	if (merge->n_snapshots == 0)
 		frame_put_stream_header(stream);
+	if (merge->owes_cut_short && !merge->has_cut_short)
+		put_gap(merge, SINKD_GAP_CUT_SHORT, SINKD_GAPS, message, stream);
 	merge->totals.size = sizeof(merge->totals);
 	merge->totals.reason = reason;
 	merge->totals.monotonic_nsec = now_nsec(CLOCK_MONOTONIC);

@@ -40,6 +40,22 @@ void outcome_add_gap(struct outcome *outcome, const struct sinkd_gap *gap)
 			  "bytes", json_if_known(gap->bytes), "message", json_if_said(gap->message)));
 }
 
+/* Whether the stream ended in a way that its user did not ask for. */
+static bool was_cut_short(const struct sinkd_totals *totals)
+{
+	switch (totals->reason) {
+	case SINKD_REASON_NONE:
+	case SINKD_REASON_RELEASED:
+	case SINKD_REASON_TARGET_EXITED:
+	case SINKD_REASON_EXPIRED:
+	case SINKD_REASON_BUDGET:
+		/* Only the daemon knows who chose these, and it says so with a gap. */
+		return !totals->ended || totals->gaps_by_cause[SINKD_GAP_CUT_SHORT] > 0;
+	default:
+		return true;
+	}
+}
+
 void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *totals)
 {
 	outcome->recorded = true;
@@ -49,6 +65,7 @@ void outcome_set_totals(struct outcome *outcome, const struct sinkd_totals *tota
 	text_escape(outcome->end_message, sizeof(outcome->end_message), totals->ended ? totals->message : "");
 	if (!totals->ended)
 		outcome->totals.completeness = SINKD_GAPS;
+	outcome->cut_short = was_cut_short(totals);
 }
 
 int outcome_exit_status(const struct outcome *outcome, const struct options *options)
@@ -60,7 +77,11 @@ int outcome_exit_status(const struct outcome *outcome, const struct options *opt
 		return outcome->error.kind == SINKD_ERROR_IO ? STATUS_IO : STATUS_CUT_SHORT;
 	if (outcome->error.kind != SINKD_ERROR_NONE)
 		return error_exit_status(&outcome->error);
-	if (outcome->cut_short)
+	if (outcome->totals.reason == SINKD_REASON_TIMED_OUT && options->syntax == SYNTAX_RECORD &&
+	    !outcome->command_ran)
+		return STATUS_BUSY;
+	/* Rescuing such a recording is what convert is for. */
+	if (outcome->cut_short && options->syntax != SYNTAX_CONVERT)
 		return STATUS_CUT_SHORT;
 	if (outcome->totals.bytes == 0 ||
 	    (options->fail_on_gap && outcome->totals.completeness != SINKD_COMPLETE))

@@ -35,7 +35,7 @@ static int check_writable(const char *path)
 	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 ? negative_errno() : 0;
 }
 
-int output_prepare(struct output *output, const char *name, struct sinkd_error *error)
+static int prepare_place(struct output *output, const char *name, struct sinkd_error *error)
 {
 	char directory[PATH_MAX];
 	struct stat status;
@@ -47,14 +47,15 @@ int output_prepare(struct output *output, const char *name, struct sinkd_error *
 
 	text_append(output->path, sizeof(output->path), "%s", output->name);
 	if (stat(output->name, &status) == 0) {
-		if (S_ISDIR(status.st_mode))
+		if (S_ISDIR(status.st_mode) && !kcore_is_directory(output->name))
 			return cannot_write(output, -EISDIR, error);
 		output->is_stream = S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode);
-		if (!output->is_stream && !S_ISREG(status.st_mode))
+		if (!output->is_stream && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 			return cannot_write(output, -ENOTSUP, error);
 		if (!output->is_stream && !realpath(output->name, output->path))
 			return cannot_write(output, negative_errno(), error);
-		is_own_and_empty = status.st_size == 0 && status.st_uid == geteuid();
+		is_own_and_empty =
+			S_ISREG(status.st_mode) && status.st_size == 0 && status.st_uid == geteuid();
 	} else if (errno != ENOENT) {
 		return cannot_write(output, negative_errno(), error);
 	}
@@ -69,6 +70,18 @@ int output_prepare(struct output *output, const char *name, struct sinkd_error *
 	if (output->in_place)
 		r = check_writable(output->path);
 	return r < 0 ? cannot_write(output, r, error) : 0;
+}
+
+int output_prepare(struct output *output, const char *name, struct sinkd_error *error)
+{
+	int r = prepare_place(output, name, error);
+	if (r < 0 || !output->with_kcore)
+		return r;
+	if (output->is_stream || output->in_place)
+		return error_set(error, SINKD_ERROR_INVALID, -EINVAL,
+				 "--kcore writes a directory, so it cannot go to %s: name one with -o",
+				 output->name);
+	return sinkd_kcore_check(error);
 }
 
 bool output_is_stdout(const struct output *output)
@@ -115,6 +128,12 @@ int output_open(struct output *output, struct sinkd_error *error)
 		output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 	} else if (output->in_place) {
 		return open_in_place(output, error);
+	} else if (output->with_kcore) {
+		text_append(output->draft, sizeof(output->draft), "%s" DRAFT_SUFFIX, output->path);
+		if (mkdtemp(output->draft)) {
+			output->fd = kcore_fill_directory(output->draft, error);
+			return MIN(output->fd, 0);
+		}
 	} else {
 		/* Mode 0600, as perf makes it: a trace shows all that the program did. */
 		text_append(output->draft, sizeof(output->draft), "%s" DRAFT_SUFFIX, output->path);
@@ -135,6 +154,16 @@ void output_keep_draft(struct output *output)
 	output->draft[0] = '\0';
 }
 
+/* rename() replaces a file with a file, but not where either is a directory. */
+static int keep_backup(const char *path, const char *backup)
+{
+	if (access(path, F_OK) == 0 && kcore_is_directory(backup))
+		kcore_remove_directory(backup);
+	if (kcore_is_directory(path))
+		(void)unlink(backup);
+	return rename(path, backup) < 0 && errno != ENOENT ? negative_errno() : 0;
+}
+
 int output_commit(struct output *output, struct sinkd_error *error)
 {
 	char backup[PATH_MAX] = "";
@@ -143,8 +172,7 @@ int output_commit(struct output *output, struct sinkd_error *error)
 		return 0;
 
 	text_append(backup, sizeof(backup), "%s" BACKUP_SUFFIX, output->path);
-	if ((rename(output->path, backup) < 0 && errno != ENOENT) ||
-	    rename(output->draft, output->path) < 0) {
+	if (keep_backup(output->path, backup) < 0 || rename(output->draft, output->path) < 0) {
 		int r = error_set(error, SINKD_ERROR_IO, negative_errno(),
 				  "cannot keep the old %s as %s: %m; the new trace is in %s", output->name,
 				  backup, output->draft);
@@ -158,7 +186,9 @@ int output_commit(struct output *output, struct sinkd_error *error)
 
 void output_done(struct output *output)
 {
-	if (*output->draft)
+	if (*output->draft && output->with_kcore)
+		kcore_remove_directory(output->draft);
+	else if (*output->draft)
 		(void)unlink(output->draft);
 	output->draft[0] = '\0';
 	closep(&output->fd);

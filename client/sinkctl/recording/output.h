@@ -4,10 +4,11 @@
 
 #include <limits.h>
 
-#include <sinkd/sinkd.h>
+#include "kcore.h"
 
 struct output {
 	const char *name;     /* as the user gave it */
+	bool with_kcore;      /* a directory; set this before output_prepare */
 	bool is_stream;       /* standard output, a pipe or a device, which cannot hold a perf.data */
 	int fd;               /* -1 until it is open */
 	char path[PATH_MAX];  /* with symbolic links followed */

@@ -32,6 +32,7 @@ static int prepare(struct recording *recording, struct sinkd_error *error)
 	if (control_open(&recording->control, &options->control, &failure) < 0)
 		return error_from_failure(error, &failure);
 
+	recording->saver.output.with_kcore = options->kcore;
 	int r = output_prepare(&recording->saver.output, options->output, error);
 	/* A FIFO's reader may be slow to come: wait now, with no sink held and Ctrl-C still working. */
 	if (r >= 0 && recording->saver.output.is_stream)
@@ -54,6 +55,8 @@ static void run(struct recording *recording, recording_setup *setup)
 		if (recording->owns_lease && error.kind != SINKD_ERROR_EXEC &&
 		    error.kind != SINKD_ERROR_DAEMON_DIED)
 			outcome->totals.reason = sinkd_lease_get_info(recording->lease)->reason;
+		if (error.kind == SINKD_ERROR_BUSY && error.code == -ETIMEDOUT)
+			outcome->totals.reason = SINKD_REASON_TIMED_OUT;
 		outcome_fail(outcome, &error);
 		return;
 	}

@@ -2,6 +2,7 @@
 #include "saver.h"
 
 #include "cleanup.h"
+#include "verbose.h"
 
 /* So that a fast stream cannot keep signals and commands waiting. */
 #define FRAMES_PER_PUMP 64
@@ -18,6 +19,7 @@ int saver_begin(struct saver *saver, struct sinkd_reader *reader, const struct o
 	unsigned flags = saver->output.is_stream ? SINKD_WRITE_STREAM : saver_flags(options);
 
 	saver->reader = reader;
+	saver->verbosity = options->verbosity;
 	int r = sinkd_reader_set_nonblocking(reader, true, error);
 	if (r >= 0)
 		r = output_open(&saver->output, error);
@@ -44,6 +46,8 @@ bool saver_pump(struct saver *saver)
 			return false;
 		if (r < 0)
 			saver_fail(saver, &error);
+		if (r > 0 && frame->type == SINKD_FRAME_SEGMENT)
+			verbose_print_segment(frame->segment, saver->verbosity);
 		if (r > 0 && frame->gap)
 			outcome_add_gap(saver->outcome, frame->gap);
 		saver->ended = r <= 0 || frame->end;
@@ -63,8 +67,8 @@ void saver_finish(struct saver *saver)
 		if (outcome->error.kind != SINKD_ERROR_IO)
 			saver_fail(saver, &error);
 		if (!saver->output.is_stream)
-			say_error("to recover what was written, run: sinkctl convert %s -o ELSEWHERE",
-				  saver->output.name);
+			say_error("to recover what was written, run: sinkctl convert %s%s -o ELSEWHERE",
+				  saver->output.name, saver->output.with_kcore ? "/" KCORE_DATA : "");
 	}
 	if (*sinkd_writer_get_warning(saver->writer))
 		say("warning: %s", sinkd_writer_get_warning(saver->writer));

@@ -10,6 +10,7 @@ struct saver {
 	struct output output;
 	struct sinkd_reader *reader;
 	struct sinkd_writer *writer;
+	unsigned verbosity;
 	bool ended; /* by END or by an error */
 };
 

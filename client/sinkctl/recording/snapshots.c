@@ -8,13 +8,15 @@
 
 #define READ_SIZE (256 * KIB)
 
-int snapshots_open(struct snapshots *snapshots, struct sinkd_reader **ret, struct sinkd_error *error)
+int snapshots_open(struct snapshots *snapshots, uint64_t size_max, struct sinkd_reader **ret,
+		   struct sinkd_error *error)
 {
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
 		return error_set(error, SINKD_ERROR_FAILED, negative_errno(), "cannot make a pipe: %m");
 	snapshots->feed_fd = ends[1];
+	snapshots->merge.size_max = size_max;
 
 	int r = sinkd_reader_new(ends[0], ret, error);
 	closep(&ends[0]);
@@ -90,6 +92,8 @@ void snapshots_end(struct snapshots *snapshots, struct sinkd_lease *lease, struc
 	_cleanup_buffer_ struct buffer stream = {0};
 
 	(void)sinkd_lease_get_details(lease, &details, NULL);
+	/* Other such endings show in END's reason, but only the daemon knows whose time or budget ran out. */
+	snapshots->merge.owes_cut_short = details && details->gaps_by_cause[SINKD_GAP_CUT_SHORT] > 0;
 	saver->outcome->snapshots_missed = snapshots->merge.n_snapshots == 0;
 	merge_end(&snapshots->merge, sinkd_lease_get_info(lease)->reason, details ? details->message : NULL,
 		  &stream);

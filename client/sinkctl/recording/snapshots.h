@@ -11,7 +11,8 @@ struct snapshots {
 };
 
 /* Gives the reader to save. */
-int snapshots_open(struct snapshots *snapshots, struct sinkd_reader **ret, struct sinkd_error *error);
+int snapshots_open(struct snapshots *snapshots, uint64_t size_max, struct sinkd_reader **ret,
+		   struct sinkd_error *error);
 void snapshots_done(struct snapshots *snapshots);
 
 /* These return once the saver has written it all. Errors go to its outcome. */

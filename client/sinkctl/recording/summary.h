@@ -2,6 +2,8 @@
 #pragma once
 
 #include "outcome.h"
+#include "remedy.h"
 
 /* What was written, what is missing from it, and what to do about that. */
-void summary_print(const struct outcome *outcome, const struct options *options);
+void summary_print(const struct outcome *outcome, const struct options *options,
+		   const struct circumstances *circumstances);

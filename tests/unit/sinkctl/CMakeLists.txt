@@ -1,11 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/tests/fixtures/Fixtures.cmake)
 
-foreach(name control event filter options)
+foreach(name control event filter options perf-lines)
   sinkd_unit_test(${name} sinkctl-options fixtures)
 endforeach()
 target_sources(test-filter PRIVATE namesake.c)
 
-foreach(name merge outcome output)
+foreach(name merge outcome output remedy)
   sinkd_unit_test(${name} sinkctl-recording fixtures)
 endforeach()
 

@@ -171,6 +171,16 @@ TEST(a_draft_without_trace_is_removed)
 	assert_int_equal(glob("perf.data*", 0, NULL, &files), GLOB_NOMATCH);
 }
 
+TEST(a_stream_cut_before_its_first_chunk_does_not_blame_the_target)
+{
+	start("-", 0);
+	put_segment(&stream);
+	feed();
+	assert_int_equal(finish(), 65);
+	assert_contains(said, "no trace was captured: the recording was cut short before its first trace");
+	assert_null(strstr(said, "doctor"));
+}
+
 TEST(a_binary_that_was_not_cached_is_named)
 {
 	static const char *const inputs[] = {"-", "stream", "perf.data"};
@@ -195,9 +205,13 @@ TEST(a_binary_that_was_not_cached_is_named)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		IN_HOME(a_pipe_outlasts_one_interrupt),      IN_HOME(a_second_interrupt_names_the_draft),
-		IN_HOME(a_bad_frame_keeps_what_came_before), IN_HOME(a_full_disk_keeps_what_came_before),
-		IN_HOME(a_draft_without_trace_is_removed),   IN_HOME(a_binary_that_was_not_cached_is_named),
+		IN_HOME(a_pipe_outlasts_one_interrupt),
+		IN_HOME(a_second_interrupt_names_the_draft),
+		IN_HOME(a_bad_frame_keeps_what_came_before),
+		IN_HOME(a_full_disk_keeps_what_came_before),
+		IN_HOME(a_draft_without_trace_is_removed),
+		IN_HOME(a_binary_that_was_not_cached_is_named),
+		IN_HOME(a_stream_cut_before_its_first_chunk_does_not_blame_the_target),
 	};
 
 	(void)signal(SIGPIPE, SIG_IGN);

@@ -57,6 +57,15 @@ TEST(a_list_with_sampling_events)
 	assert_int_equal(events.samples[2].frequency, 99);
 }
 
+TEST(a_group_lends_its_modifiers_to_its_members)
+{
+	assert_int_equal(parse("faults,{cs_etm/@tmc_etr0,timestamp/,cycles:k}:u,dummy:u,{cpu-clock}"), 0);
+	assert_true(events.levels.user && !events.levels.kernel && events.n_terms == 1);
+	assert_int_equal(events.n_samples, 3);
+	assert_false(levels_given(events.samples[0].levels) || levels_given(events.samples[2].levels));
+	assert_true(events.samples[1].levels.user && events.samples[1].levels.kernel);
+}
+
 TEST(refusals_name_the_cause)
 {
 	static const struct {
@@ -74,7 +83,10 @@ TEST(refusals_name_the_cause)
 		{"cs_etm/preset=-1/u", "needs a number"},
 		{"cs_etm/preset=18446744073709551616/u", "needs a number"},
 		{"cs_etm/\033[2J/u", "\\x1b[2J"},
-		{"{cs_etm//u,cycles}", "groups"},
+		{"{cs_etm//u,cycles", "closing '}'"},
+		{"{cs_etm//u,{cycles}}", "closing '}'"},
+		{"{cs_etm//,cycles}:S", "u, k or uk"},
+		{"{}", "unknown event ''"},
 		{"cpu-clock/call-graph/", "period=N or freq=HZ"},
 		{"cpu-clock/period=1,freq=1/", "one period or one freq"},
 		{"cpu-clock/period=0/", "above 0"},
@@ -112,9 +124,12 @@ TEST(limits_hold_exactly)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(sink_terms_and_levels),       cmocka_unit_test(levels_in_each_spelling),
-		cmocka_unit_test(a_list_with_sampling_events), cmocka_unit_test(refusals_name_the_cause),
+		cmocka_unit_test(sink_terms_and_levels),
+		cmocka_unit_test(levels_in_each_spelling),
+		cmocka_unit_test(a_list_with_sampling_events),
+		cmocka_unit_test(refusals_name_the_cause),
 		cmocka_unit_test(limits_hold_exactly),
+		cmocka_unit_test(a_group_lends_its_modifiers_to_its_members),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -121,7 +121,7 @@ static void record_snapshots(void)
 
 	options.snapshots = true;
 	recording.saver.output.fd = file_of(NULL, 0);
-	assert_ok(snapshots_open(&recording.snapshots, &reader, &error));
+	assert_ok(snapshots_open(&recording.snapshots, 0, &reader, &error));
 	assert_ok(saver_begin(&recording.saver, reader, &options, &error));
 	loop_run(&recording);
 }

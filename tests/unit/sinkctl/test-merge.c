@@ -132,11 +132,30 @@ TEST(after_an_empty_snapshot_the_trace_must_be_there_from_its_start)
 	assert_int_equal(completeness_of("1WE", "1nE"), SINKD_POSSIBLE_GAPS);
 }
 
+TEST(a_snapshot_is_cut_to_its_size_from_the_front)
+{
+	_cleanup_buffer_ struct buffer stream = {0}, expected = {0};
+	struct merge merge = {.size_max = 2 * CHUNK_BYTES + 5};
+
+	assert_ok(add(&merge, "1GaRbcdE", &stream));
+	spell(&expected, "1Rcd");
+	assert_int_equal(stream.size, expected.size);
+	assert_memory_equal(stream.data, expected.data, expected.size);
+	assert_int_equal(merge.totals.completeness, SINKD_COMPLETE);
+
+	assert_ok(add(&merge, "1bcdefE", &stream));
+	assert_int_equal(merge.totals.completeness, SINKD_COMPLETE);
+	assert_ok(add(&merge, "1fghiE", &stream));
+	assert_int_equal(merge.totals.completeness, SINKD_GAPS);
+	assert_int_equal(merge.totals.bytes, 6 * CHUNK_BYTES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_overlap_is_taken_once),
 		cmocka_unit_test(a_hole_is_a_gap),
+		cmocka_unit_test(a_snapshot_is_cut_to_its_size_from_the_front),
 		cmocka_unit_test(offsets_start_afresh_in_a_new_generation),
 		cmocka_unit_test(a_snapshot_that_was_cut_short_adds_nothing),
 		cmocka_unit_test(the_totals_count_what_was_taken),

@@ -67,6 +67,18 @@ TEST(sizes_and_times)
 	assert_false(options.delay.given);
 }
 
+TEST(flags_that_stand_for_every_event)
+{
+	record("-c 7 -e cs_etm//k,cycles,faults/freq=5/k --all-user -vvv app");
+	assert_true(options.events.levels.user && !options.events.levels.kernel);
+	assert_true(options.events.samples[0].period == 7 && options.events.samples[0].frequency == 0);
+	assert_true(options.events.samples[1].period == 0 && options.events.samples[1].frequency == 5);
+	assert_false(options.events.samples[1].levels.kernel);
+	assert_int_equal(options.verbosity, 3);
+	record("-e cycles -F 99 -i -m 16M app");
+	assert_true(options.events.samples[0].frequency == 99 && options.per_thread && options.aux_size == 0);
+}
+
 TEST(snapshots)
 {
 	record("-S app");
@@ -86,9 +98,12 @@ TEST(refusals_name_the_cause)
 	} cases[] = {
 		{"", "nothing to trace"},
 		{"-g app", "-g is not supported"},
-		{"-qF 99 app", "-F is not supported"},
+		{"-qb app", "-b is not supported"},
+		{"-c 1 -F 99 app", "either -c or -F"},
+		{"-c 0 app", "above 0"},
+		{"--all-user --all-kernel app", "cs_etm//uk"},
 		{"--call-graph=dwarf app", "--call-graph is not supported"},
-		{"--kcore app", "no option --kcore"},
+		{"--kcor app", "no option --kcor"},
 		{"--dur 1s app", "no option --dur"},
 		{"--no-start app", "no option --no-start"},
 		{"--quiet=1 app", "takes no value"},
@@ -98,8 +113,8 @@ TEST(refusals_name_the_cause)
 		{"-p 0", "positive number"},
 		{"-p 4294967297", "positive number"},
 		{"-C 3-1", "list of CPUs"},
-		{"-a --per-thread", "--per-thread"},
-		{"-m 16M app", "-m,16M"},
+		{"-a --wait-children", "whose children are traced"},
+		{"--per-thread --wait-children app", "whose children are traced"},
 		{"-m,0 app", "a comma and a size"},
 		{"--drain fast app", "auto, gapless or off"},
 		{"--priority low app", "background, normal or high"},
@@ -150,6 +165,7 @@ int main(void)
 		cmocka_unit_test(a_perf_command_line),
 		cmocka_unit_test(beside_a_target_the_command_is_a_timer),
 		cmocka_unit_test(sizes_and_times),
+		cmocka_unit_test(flags_that_stand_for_every_event),
 		cmocka_unit_test(snapshots),
 		cmocka_unit_test(refusals_name_the_cause),
 		cmocka_unit_test(a_summary_after_an_error_is_still_seen),

@@ -35,6 +35,19 @@ TEST(busy_means_that_the_command_did_not_run)
 	assert_int_equal(outcome_exit_status(&outcome, &options), 76);
 }
 
+TEST(only_an_end_that_the_user_chose_exits_with_0)
+{
+	struct sinkd_totals totals = {
+		.bytes = 9, .ended = true, .reason = SINKD_REASON_EXPIRED, .message = ""};
+	struct outcome outcome = {0};
+
+	outcome_set_totals(&outcome, &totals);
+	assert_int_equal(outcome_exit_status(&outcome, &options), 0);
+	totals.gaps_by_cause[SINKD_GAP_CUT_SHORT] = 1;
+	outcome_set_totals(&outcome, &totals);
+	assert_int_equal(outcome_exit_status(&outcome, &options), 76);
+}
+
 TEST(the_summary_is_valid_and_bounded)
 {
 	_cleanup_(outcome_done) struct outcome outcome = {.output = "bad\xff\n"};
@@ -72,6 +85,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(our_own_status_outranks_the_commands),
 		cmocka_unit_test(busy_means_that_the_command_did_not_run),
+		cmocka_unit_test(only_an_end_that_the_user_chose_exits_with_0),
 		cmocka_unit_test(the_summary_is_valid_and_bounded),
 	};
 

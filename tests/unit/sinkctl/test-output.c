@@ -161,6 +161,27 @@ TEST(a_blocked_backup_loses_neither_file)
 	assert_int_equal(sweep(), 3);
 }
 
+static void make_kcore_directory(const char *name)
+{
+	assert_ok(mkdir(name, 0700));
+	assert_ok(chdir(name));
+	assert_ok(mkdir("kcore_dir", 0700));
+	save("kcore_dir/kallsyms", "symbols", true);
+	save("data", "with kcore", true);
+	assert_ok(chdir(".."));
+}
+
+TEST(a_kcore_directory_takes_its_turn_as_the_old_recording)
+{
+	save("out.old", "oldest", true);
+	make_kcore_directory("out");
+	save("out", "second", true);
+	assert_holds("out.old/data", "with kcore");
+	save("out", "third", true);
+	assert_holds("out.old", "second");
+	assert_int_equal(sweep(), 2);
+}
+
 TEST(bad_places_are_found_early)
 {
 	assert_int_equal(output_prepare(&(struct output){.fd = -1}, "missing/out", &error), -ENOENT);
@@ -177,6 +198,7 @@ int main(void)
 		cmocka_unit_test(a_link_stays_a_link),
 		cmocka_unit_test(a_fifo_takes_the_stream),
 		cmocka_unit_test(a_blocked_backup_loses_neither_file),
+		cmocka_unit_test(a_kcore_directory_takes_its_turn_as_the_old_recording),
 		cmocka_unit_test(bad_places_are_found_early),
 	};
 
