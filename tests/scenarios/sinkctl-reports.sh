@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # sinks, leases, monitor and doctor.
 
-scenario sinkctl_lists_holders_and_waiters kernel=7.3
+scenario sinkctl_lists_holders_and_waiters topology=shared kernel=7.3
 sinkctl_lists_holders_and_waiters() {
 	local name='a "b" %s é' id monitor target
 	spawn carol sinkctl monitor --json >events
@@ -39,10 +39,14 @@ sinkctl_lists_holders_and_waiters() {
 	expect_equal "$(jq -r "select(.lease.id == $id).lease.state" events | uniq | tail -n 2 | xargs)" "running ended"
 }
 
-scenario sinkctl_doctor_names_the_fix kernel=7.3
+scenario sinkctl_doctor_names_the_fix topology=shared kernel=7.3
 sinkctl_doctor_names_the_fix() {
 	expect_status 0 as alice sinkctl doctor
-	expect_stdout '^ok +permission' '^ok +cpus' '^note +system'
+	expect_stdout '^ok +permission' '^ok +cpus' '^note +system' '^ok +firmware' '^ok +trace .* reached tmc_etr0, from CPUs 0-3$'
+	expect_no_match stdout selinux
+	expect_status 0 unshare --mount sh -c \
+		'mount -t tmpfs none /sys/fs && mkdir /sys/fs/selinux && echo 1 >/sys/fs/selinux/enforce && sinkctl doctor'
+	expect_stdout '^note +selinux +SELinux is enforcing'
 	expect_status 77 as carol sinkctl doctor
 	expect_stdout '^problem +permission .*sinkd'
 
@@ -55,6 +59,31 @@ sinkctl_doctor_names_the_fix() {
 	systemctl mask --runtime sinkd
 	expect_status 69 as alice sinkctl doctor
 	expect_stdout '^problem +daemon' 'systemctl start sinkd'
+}
+
+scenario sinkctl_doctor_traces_on_every_sink topology=clusters,server kernel=6.12
+sinkctl_doctor_traces_on_every_sink() {
+	local last=$(($(nproc) - 1)) sinks='tmc_etf0, tmc_etf1, tmc_etr0' cpu
+	((last == 3)) || sinks='trbe0, trbe1, trbe2, trbe3 and 4 more'
+	expect_status 0 as alice taskset -c 0 sinkctl doctor
+	expect_stdout "^ok +trace .* reached $sinks, from CPUs 0-$last$"
+
+	# It does not make even a background lease step aside.
+	sinkctl acquire -a --priority background --name busy
+	expect_status 0 as alice sinkctl doctor
+	expect_stdout '^note +trace +did not test'
+	sinkctl leases --json | jq -e '.[] | select(.name == "busy") | .details.gap_counts.yielded == null'
+	sinkctl discard busy
+
+	forbid_tracer 1
+	as alice taskset -c 0 sinkctl doctor >stdout
+	expect_stdout '^warning +firmware +the firmware forbids trace on CPU 1,' "^ok +trace .* from CPUs 0,2-$last$"
+	for cpu in 0 $(seq 2 $last); do
+		forbid_tracer "$cpu"
+	done
+	expect_status 69 as alice sinkctl doctor
+	expect_stdout "^problem +firmware .* CPUs 0-$last,"
+	expect_no_match stdout '^ok +trace'
 }
 
 scenario sinkctl_doctor_without_coresight topology=none kernel=6.12

@@ -8,9 +8,16 @@
 #include "describe.h"
 #include "fileio.h"
 #include "text.h"
+#include "trial.h"
+#include "units.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices/cs_etm"
 #define FINDINGS_MAX 16
+#define SINKS_NAMED_MAX 4
+
+/* TRCAUTHSTATUS.NSNID, which says whether the non-secure world may be traced. */
+#define NSNID(trcauthstatus) ((trcauthstatus) >> 2 & 3)
+#define NSNID_DISABLED 2
 
 enum verdict {
 	VERDICT_OK,
@@ -36,6 +43,7 @@ struct finding {
 struct doctor {
 	struct sinkd_client *client;
 	struct sinkd_status *status; /* NULL without a daemon */
+	struct cpuset forbidden;     /* by the firmware */
 	struct finding findings[FINDINGS_MAX];
 	size_t n_findings;
 	int exit_status;
@@ -73,7 +81,7 @@ static void check_driver(struct doctor *doctor)
 
 	if (tracers > 0)
 		find(doctor, "driver", VERDICT_OK, NULL, "the cs_etm PMU has %zu tracer%s", tracers,
-		     tracers == 1 ? "" : "s");
+		     plural(tracers));
 	else if (count_paths(PMU_DIRECTORY) > 0)
 		find(doctor, "driver", VERDICT_PROBLEM,
 		     "run 'modprobe coresight-etm4x'; if that finds none, the firmware does not describe them",
@@ -82,6 +90,45 @@ static void check_driver(struct doctor *doctor)
 		find(doctor, "driver", VERDICT_PROBLEM,
 		     "on Arm hardware with CoreSight, run 'modprobe -a coresight-etm4x coresight-tmc'",
 		     "there is no cs_etm PMU: this machine has no CoreSight, or its driver is not loaded");
+}
+
+/* The driver probes a tracer as usual even if it may not trace. */
+static void check_firmware(struct doctor *doctor)
+{
+	unsigned n_allowed = 0;
+
+	for (unsigned cpu = 0; cpu < CPUS_MAX; cpu++) {
+		char path[128], text[UNITS_TEXT_MAX];
+		uint64_t trcauthstatus;
+
+		(void)snprintf(path, sizeof(path), PMU_DIRECTORY "/cpu%u/mgmt/trcauthstatus", cpu);
+		if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 ||
+		    parse_u64(text, &trcauthstatus) < 0)
+			continue;
+		if (NSNID(trcauthstatus) == NSNID_DISABLED)
+			cpuset_add(&doctor->forbidden, cpu);
+		else
+			n_allowed++;
+	}
+
+	if (cpuset_count(&doctor->forbidden) > 0)
+		find(doctor, "firmware", n_allowed > 0 ? VERDICT_WARNING : VERDICT_PROBLEM,
+		     "allow trace (non-invasive debug) in the firmware's settings; if a fuse forbids it, only the vendor can help",
+		     "the firmware forbids trace on CPU%s %s, as TRCAUTHSTATUS shows",
+		     plural(cpuset_count(&doctor->forbidden)), CPUSET_TEXT(&doctor->forbidden));
+	else if (n_allowed > 0)
+		find(doctor, "firmware", VERDICT_OK, NULL, "it allows trace on every tracer");
+}
+
+static void check_selinux(struct doctor *doctor)
+{
+	char enforce[UNITS_TEXT_MAX];
+
+	if (read_text_at(AT_FDCWD, "/sys/fs/selinux/enforce", enforce, sizeof(enforce)) >= 0 &&
+	    streq(enforce, "1"))
+		find(doctor, "selinux", VERDICT_NOTE,
+		     "if sinkd drops off the bus, load its SELinux module, as sinkd(8) describes, and see 'ausearch -m avc -ts recent'",
+		     "SELinux is enforcing, and may keep the bus from passing sinkd's pipes and pidfds");
 }
 
 static void check_daemon(struct doctor *doctor)
@@ -159,14 +206,15 @@ static int try_request(const struct doctor *doctor, enum sinkd_drain drain, bool
 	return sinkd_check(doctor->client, request, error);
 }
 
-static void check_permissions(struct doctor *doctor)
+/* Whether the user may trace at all. */
+static bool check_permissions(struct doctor *doctor)
 {
 	struct sinkd_error error;
 
 	if (try_request(doctor, SINKD_DRAIN_AUTO, false, &error) < 0) {
 		find(doctor, error.kind == SINKD_ERROR_DENIED ? "permission" : "request", VERDICT_PROBLEM,
 		     NULL, "%s", error.message);
-		return;
+		return error.kind != SINKD_ERROR_DENIED;
 	}
 	find(doctor, "permission", VERDICT_OK, NULL, "you may trace your own processes");
 
@@ -180,6 +228,61 @@ static void check_permissions(struct doctor *doctor)
 	else
 		find(doctor, "system", VERDICT_OK, NULL,
 		     "you may trace the kernel, whole CPUs and other users");
+	return true;
+}
+
+/* Some sinks and their CPUs, in one line however many they are. */
+struct sink_list {
+	size_t count;
+	char names[DESCRIPTION_MAX];
+	struct cpuset cpus;
+};
+
+static void list_add(struct sink_list *list, const struct sinkd_sink_info *sink, const struct cpuset *cpus)
+{
+	if (cpuset_count(cpus) > 0 && list->count++ < SINKS_NAMED_MAX)
+		text_append_item(list->names, sizeof(list->names), sink->name);
+	cpuset_unite(&list->cpus, cpus);
+}
+
+static const char *list_finish(struct sink_list *list)
+{
+	if (list->count > SINKS_NAMED_MAX)
+		text_append(list->names, sizeof(list->names), " and %zu more", list->count - SINKS_NAMED_MAX);
+	text_append(list->names, sizeof(list->names), ", from CPU%s %s", plural(cpuset_count(&list->cpus)),
+		    CPUSET_TEXT(&list->cpus));
+	return list->names;
+}
+
+static void check_trace(struct doctor *doctor)
+{
+	_cleanup_(trials_done) struct trials trials = {0};
+	struct sink_list traced = {0}, silent = {0}, untested = {0};
+
+	if (trials_run(&trials, doctor->client, doctor->status, &doctor->forbidden) < 0)
+		error_format(&trials.failure, SINKD_ERROR_FAILED, -ENOMEM, "out of memory");
+	for (struct sink_trial *trial = trials.items; trial < trials.items + trials.count; trial++) {
+		cpuset_subtract(&trial->untested, &doctor->forbidden);
+		list_add(&traced, trial->sink, &trial->traced);
+		list_add(&silent, trial->sink, &trial->silent);
+		list_add(&untested, trial->sink, &trial->untested);
+	}
+
+	enum verdict bad = traced.count > 0 ? VERDICT_WARNING : VERDICT_PROBLEM;
+	if (traced.count > 0)
+		find(doctor, "trace", VERDICT_OK, NULL, "a test program's trace reached %s",
+		     list_finish(&traced));
+	if (silent.count > 0)
+		find(doctor, "trace", bad,
+		     "see 'dmesg'; the firmware may keep the path powered down, or describe it wrongly",
+		     "a test program ran, but no trace reached %s", list_finish(&silent));
+	if (trials.failure.kind != SINKD_ERROR_NONE)
+		find(doctor, "trace", bad, NULL, "cannot trace into %s: %s", list_finish(&untested),
+		     trials.failure.message);
+	else if (untested.count > 0)
+		find(doctor, "trace", VERDICT_NOTE, NULL, "did not test %s: %s", list_finish(&untested),
+		     trials.obstacle.kind != SINKD_ERROR_NONE ? trials.obstacle.message
+							      : "your cpuset leaves those CPUs out");
 }
 
 static void print_text(const struct doctor *doctor)
@@ -217,12 +320,15 @@ int command_doctor(const struct options *options)
 	_cleanup_(doctor_done) struct doctor doctor = {0};
 
 	check_driver(&doctor);
+	check_firmware(&doctor);
+	check_selinux(&doctor);
 	check_daemon(&doctor);
 	if (doctor.status)
 		check_sinks(&doctor);
 	if (doctor.status && doctor.status->n_sinks > 0) {
 		check_cpus(&doctor);
-		check_permissions(&doctor);
+		if (check_permissions(&doctor))
+			check_trace(&doctor);
 	}
 
 	if (!options->json)

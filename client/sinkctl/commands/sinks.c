@@ -4,10 +4,12 @@
 
 #include "commands.h"
 #include "connection.h"
+#include "cpuset.h"
 #include "describe.h"
 #include "text.h"
 
 #define TREE_DEPTH_MAX 32
+#define PATHS_DRAWN_MAX 16
 
 struct glyphs {
 	const char *branch, *last_branch, *trunk;
@@ -97,12 +99,51 @@ static void print_leases(const struct sinkd_status *status, const char *role, co
 static void print_sink(const struct sinkd_status *status, const struct sinkd_sink_info *sink)
 {
 	(void)printf("%s (%s, CPU%s %s): %s%s\n", PRINTABLE(sink->name), PRINTABLE(sink->kind),
-		     sink->n_paths == 1 ? "" : "s", *sink->cpus ? PRINTABLE(sink->cpus) : "none",
+		     plural(sink->n_paths), *sink->cpus ? PRINTABLE(sink->cpus) : "none",
 		     PRINTABLE(sink->state), streq(sink->state, "foreign") ? ", enabled through sysfs" : "");
 	print_leases(status, "held by", sink->holders, sink->n_holders);
 	print_leases(status, "awaited by", sink->waiters, sink->n_waiters);
-	if (sink->n_paths > 0)
+	if (sink->n_paths > PATHS_DRAWN_MAX)
+		(void)printf("%s%zu tracers, whose paths --json lists\n", choose_glyphs()->last_branch,
+			     sink->n_paths);
+	else if (sink->n_paths > 0)
 		print_children(sink, sink->paths[0], 0, "");
+}
+
+static bool same_ids(const uint64_t *a, size_t n_a, const uint64_t *b, size_t n_b)
+{
+	return n_a == n_b && (n_a == 0 || memcmp(a, b, n_a * sizeof(*a)) == 0);
+}
+
+/* Two TRBEs that differ only in their CPU. */
+static bool are_alike(const struct sinkd_sink_info *a, const struct sinkd_sink_info *b)
+{
+	return streq(a->kind, "trbe") && streq(b->kind, "trbe") && a->n_paths == 1 && b->n_paths == 1 &&
+	       streq(a->state, b->state) && same_ids(a->holders, a->n_holders, b->holders, b->n_holders) &&
+	       same_ids(a->waiters, a->n_waiters, b->waiters, b->n_waiters);
+}
+
+/* Every CPU has a TRBE of its own, so those that are alike share one entry, in the place of the first. */
+static void print_entry(const struct sinkd_status *status, size_t index)
+{
+	const struct sinkd_sink_info *sink = status->sinks[index];
+	struct cpuset cpus = {0};
+
+	for (size_t i = 0; i < status->n_sinks; i++) {
+		if (!are_alike(sink, status->sinks[i]) || status->sinks[i]->paths[0]->cpu >= CPUS_MAX)
+			continue;
+		if (i < index)
+			return;
+		cpuset_add(&cpus, status->sinks[i]->paths[0]->cpu);
+	}
+	if (cpuset_count(&cpus) <= 1) {
+		print_sink(status, sink);
+		return;
+	}
+	(void)printf("%s and %u more (trbe, one for each of CPUs %s): %s\n", PRINTABLE(sink->name),
+		     cpuset_count(&cpus) - 1, CPUSET_TEXT(&cpus), PRINTABLE(sink->state));
+	print_leases(status, "held by", sink->holders, sink->n_holders);
+	print_leases(status, "awaited by", sink->waiters, sink->n_waiters);
 }
 
 int command_sinks(const struct options *options)
@@ -120,6 +161,6 @@ int command_sinks(const struct options *options)
 	if (status->n_sinks == 0)
 		say("no sinks: 'sinkctl doctor' says why");
 	for (size_t i = 0; i < status->n_sinks; i++)
-		print_sink(status, status->sinks[i]);
+		print_entry(status, i);
 	return STATUS_OK;
 }

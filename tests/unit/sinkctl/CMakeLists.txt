@@ -9,6 +9,7 @@ foreach(name merge outcome output remedy)
   sinkd_unit_test(${name} sinkctl-recording fixtures)
 endforeach()
 
+sinkd_unit_test(plan sinkctl-doctor fixtures)
 sinkd_unit_test(loop sinkctl-recording synthetic)
 
 sinkd_unit_test(convert synthetic)

@@ -1,0 +1,1 @@
+sinkd_module(sinkctl-doctor SOURCES plan.c trial.c USES sinkctl-connection)
