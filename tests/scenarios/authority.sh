@@ -74,7 +74,7 @@ a_setuid_exec_ends_the_trace() {
 	not grep -q setuid-beta.*r-x perf.data
 }
 
-scenario a_target_turns_private kernel=6.12
+scenario a_target_turns_private topology=shared,server kernel=6.12
 a_target_turns_private() {
 	spawn alice turns-private --wait go --linger private 5000
 	local target=$! lease
@@ -114,7 +114,7 @@ what_needs_an_admin() {
 	[[ ! -e ran ]] || fail "the command ran"
 }
 
-scenario callers_in_namespaces kernel=6.12
+scenario callers_in_namespaces topology=shared,server kernel=6.12
 callers_in_namespaces() {
 	local sandbox=(unshare --map-root-user --pid --fork --mount-proc)
 	as alice unshare --map-root-user sinkctl record -o user.data -- alpha 10000

@@ -63,7 +63,7 @@ killing_the_clients() {
 	expect_nothing_left
 }
 
-scenario killing_the_workers topology=split also=server kernel=7.3
+scenario killing_the_workers topology=split,server kernel=7.3
 killing_the_workers() {
 	set_up_every_state
 	local daemon

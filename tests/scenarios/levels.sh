@@ -27,7 +27,7 @@ holds_no_kernel_address() {
 	expect_no_match dumped 'Addr=0xFFFF|PERF_RECORD_(KSYMBOL|TEXT_POKE|BPF)'
 }
 
-scenario user_trace_holds_no_kernel_address kernel=6.12
+scenario user_trace_holds_no_kernel_address topology=shared,server kernel=6.12
 user_trace_holds_no_kernel_address() {
 	as alice sinkctl record -e cs_etm//u -e cpu-clock -e page-faults/period=1/ -- in-kernel 1000
 	on_host perf.data holds_no_kernel_address
@@ -42,8 +42,8 @@ scenario samples_beside_trace kernel=7.3
 samples_beside_trace() {
 	set_file /proc/sys/kernel/perf_event_max_sample_rate 2000 # below the default rate
 	as alice sinkctl record -e cs_etm//u -e cpu-clock -e page-faults/period=1/ --summary summary -- alpha 100000
-	expect_complete summary
-	expect_calls perf.data alpha 100000
+	expect_complete_but_for_pauses summary
+	expect_calls perf.data alpha "$(but_for_pauses summary 100000)"
 	on_host --perf all perf.data has_samples cpu-clock '(call_)?alpha'
 	on_host perf.data has_samples page-faults '.*'
 }
@@ -64,7 +64,7 @@ only_branches_of() { # FUNCTION COUNT
 	(($(sum_tally branches any "$1" <table) >= $2)) || fail "too few branches: $(<table)"
 }
 
-scenario a_filter_on_a_running_process kernel=7.3
+scenario a_filter_on_a_running_process topology=shared,server kernel=7.3
 a_filter_on_a_running_process() {
 	spawn alice taskset -c 1 in-threads --wait go 3000 4000 >tids
 	await_gate go

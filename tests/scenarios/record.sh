@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The basic promise: an unprivileged user records, stock perf decodes exactly, and others are kept out.
 
-scenario calls_in_the_program
+scenario calls_in_the_program topology=shared,server
 calls_in_the_program() {
 	systemctl start sinkd
 	as alice sinkctl record -- alpha 10000

@@ -29,12 +29,13 @@ eight_readers_one_stopped() {
 		read -r offset size < <(od -An -tu8 -j 40 -N 16 1.data)
 		cmp --ignore-initial "$offset" --bytes "$size" 1.data "$i.data"
 	done
-	expect_summary 1.json completeness complete bytes "$(lease_detail "$lease" bytes)"
-	expect_calls 1.data alpha 400000
+	expect_complete_but_for_pauses 1.json
+	expect_summary 1.json bytes "$(lease_detail "$lease" bytes)"
+	expect_calls 1.data alpha "$(but_for_pauses 1.json 400000)"
 
 	kill -CONT "${readers[0]}"
 	expect_exit 0 "${readers[0]}"
-	expect_summary 0.json completeness gaps 'gap_counts | keys' '["slow-reader"]'
+	expect_summary 0.json completeness gaps 'gap_counts | keys - ["sink-pause"]' '["slow-reader"]'
 	expect_equal "$(jq '.bytes + (.gaps | map(.bytes) | add)' 0.json)" "$(lease_detail "$lease" bytes)" \
 		"what it got plus what it was told that it missed"
 	expect_calls 0.data alpha 100000..399999
@@ -89,7 +90,7 @@ ends_in() { # FUNCTION
 	grep -v '^ *0 .*=> *0 ' branches | tail -n 1 | grep -w "$1"
 }
 
-scenario a_crash_under_the_flight_recorder kernel=6.12 timeout=180
+scenario a_crash_under_the_flight_recorder topology=shared,server kernel=6.12 timeout=180
 a_crash_under_the_flight_recorder() {
 	defer systemctl reset-failed faller
 	systemd-run --unit faller --uid alice --same-dir -p LimitCORE=0 \

@@ -32,7 +32,7 @@ per_thread_leaves_children_out() {
 	expect_calls perf.data in_child 0
 }
 
-scenario a_running_process
+scenario a_running_process topology=shared,server
 a_running_process() {
 	local late
 	for late in '' --late; do
@@ -83,7 +83,7 @@ every_cpu() {
 	expect_calls --perf all perf.data beta 5000
 }
 
-scenario some_cpus
+scenario some_cpus topology=shared,server
 some_cpus() {
 	sinkctl record -e cs_etm//u --drain off -C 1,3 \
 		-- chrt --fifo 1 sh -c 'taskset -c 3 alpha 10000; taskset -c 2 beta 100'
@@ -105,10 +105,10 @@ every_cpu_with_the_defaults() {
 	local earlier=$!
 	await_gate go
 	sinkctl record -e cs_etm//u --summary summary -a -- sh -c "$(pass_gates go end); taskset -c 3 beta 5000"
-	expect_complete summary
-	expect_calls --tid $earlier perf.data alpha 10000
-	expect_calls perf.data beta 5000
-	on_host --perf 6.1 perf.data loses_at_most_a_call_a_switch $earlier alpha 10000
+	expect_complete_but_for_pauses summary
+	expect_calls --tid $earlier perf.data alpha "$(but_for_pauses summary 10000)"
+	expect_calls perf.data beta "$(but_for_pauses summary 5000)"
+	has_per_cpu_sinks || on_host --perf 6.1 perf.data loses_at_most_a_call_a_switch $earlier alpha 10000
 
 	sinkctl record -e cs_etm//u -C 1,3 -- sh -c 'taskset -c 3 alpha 10000; taskset -c 2 beta 100'
 	expect_calls perf.data alpha 10000

@@ -23,3 +23,17 @@ expect_gap() {
 		.cause == $cause and (.possible | not) and .monotonic_nsec > 0 and (.message // "" | test($text)))' \
 		"$1" >/dev/null || fail "no $2 gap that matches '${3:-}': $(jq -c .gaps "$1")"
 }
+
+# A TRBE pauses whenever it reaches the end of its part of the ring. On other sinks this is expect_complete.
+expect_complete_but_for_pauses() { # SUMMARY
+	if has_per_cpu_sinks; then
+		expect_summary "$1" 'gap_counts | keys - ["sink-pause"]' '[]'
+	else
+		expect_complete "$1"
+	fi
+}
+
+# but_for_pauses SUMMARY COUNT: prints a range for expect_calls. A pause cuts into two calls at most.
+but_for_pauses() {
+	echo "$(($2 - 2 * $(jq '.gap_counts["sink-pause"] // 0' "$1")))..$2"
+}
