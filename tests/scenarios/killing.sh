@@ -101,7 +101,7 @@ killing_the_daemon() {
 
 expect_orderly_shutdown() {
 	expect_exit 76 "${client[running]}"
-	expect_summary running.json reason shutdown completeness complete
+	expect_summary running.json reason shutdown gap_counts '{"cut-short":1}'
 	expect_calls running.data alpha 10000
 	expect_exit 76 "${client[ready]}"
 	expect_summary ready.json reason shutdown
