@@ -160,6 +160,11 @@ These are for *record* and *acquire*.
 	if a word in it is *filter*, *start* or *stop*. perf shows a branch that leaves a
 	range, but not where it went.
 
+	A stripped _FILE_'s symbols come from its debug file, which is found as gdb
+	finds it: by _.gnu_debuglink_, or by build-id under _/usr/lib/debug_. No
+	debuginfod server is asked. An ifunc, such as *memcpy*, only chooses another
+	function, so name that one.
+
 *--sink* _SINK_[,_SINK_...]
 	Uses these sinks, and covers only the CPUs that reach them. Time on other
 	CPUs is a gap.

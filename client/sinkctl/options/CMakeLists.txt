@@ -1,3 +1,3 @@
-pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
+pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
 
-sinkd_module(sinkctl-options SOURCES arguments.c control.c event.c filter.c flags.c perf-flags.c symbols.c USES common PkgConfig::elf)
+sinkd_module(sinkctl-options SOURCES arguments.c control.c event.c filter.c flags.c perf-flags.c symbols.c USES common PkgConfig::dw)

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "cleanup.h"
-#include "symbols.h"
 #include "units.h"
 
 #define BLANKS " \t\n"
@@ -179,7 +178,8 @@ static int locate(const struct filter *filter, const struct place *place, int fd
 	}
 	if (fd < 0)
 		return symbol_in_kernel("/proc/kallsyms", place->symbol, place->occurrence, ret, failure);
-	return symbol_in_file(fd, filter->path, place->symbol, place->occurrence, ret, failure);
+	return symbol_in_file(fd, filter->path, SYSTEM_DEBUG_ROOT, place->symbol, place->occurrence, ret,
+			      failure);
 }
 
 static int measure(const struct filter *filter, int fd, struct symbol *range, struct failure *failure)

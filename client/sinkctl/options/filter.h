@@ -6,13 +6,9 @@
 
 #include <sinkd/request.h>
 
-#include "failure.h"
+#include "symbols.h"
 
 #define FILTERS_MAX 8
-#define FILTER_SYMBOL_MAX 1024
-
-#define OCCURRENCE_ONLY (-1) /* the name must be unique */
-#define OCCURRENCE_GLOBAL 0
 
 /* A symbol or, if that is empty, a number. */
 struct place {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "symbols.h"
 
-#include <gelf.h>
+#include <elfutils/libdwfl.h>
+#include <limits.h>
 
 #include "cleanup.h"
-#include "filter.h"
+#include "fileio.h"
+#include "text.h"
 
-DEFINE_CLEANUP(Elf *, elf_end)
+DEFINE_CLEANUP(Dwfl *, dwfl_end)
 
 struct match {
 	struct symbol symbol;
@@ -70,47 +72,131 @@ static bool file_offset(Elf *elf, uint64_t address, uint64_t *ret)
 	return false;
 }
 
-static void search_table(Elf *elf, Elf_Data *table, size_t strings, const char *name, struct matches *matches)
+/* What a file's symbols say about one name. */
+struct search {
+	const char *name;
+	struct matches matches;
+	bool has_local_functions; /* which a stripped file lacks */
+	bool is_ifunc;
+	char variants[256]; /* functions that an ifunc of this name may choose, such as __memcpy_generic */
+};
+
+/* A library's own symbol table spells a versioned name as "name@VERSION". */
+static bool has_name(const char *symbol, const char *name)
 {
-	GElf_Sym entry;
+	size_t length = strlen(name);
 
-	for (int i = 0; gelf_getsym(table, i, &entry); i++) {
-		const char *candidate = elf_strptr(elf, strings, entry.st_name);
-		struct match match = {{.size = entry.st_size}, GELF_ST_BIND(entry.st_info) != STB_LOCAL};
+	return strncmp(symbol, name, length) == 0 && (symbol[length] == '\0' || symbol[length] == '@');
+}
+
+static bool is_variant(const char *symbol, const char *name)
+{
+	const char *stem = symbol + strspn(symbol, "_");
+	size_t length = strlen(name);
+
+	return strncmp(stem, name, length) == 0 && stem[length] == '_' && !strstr(stem + length, "ifunc") &&
+	       !strstr(stem + length, "_chk");
+}
+
+static void search_module(Dwfl_Module *module, struct search *search)
+{
+	Dwarf_Addr bias = 0;
+	Elf *elf = dwfl_module_getelf(module, &bias);
+	int count = dwfl_module_getsymtab(module);
+
+	for (int i = 0; i < count; i++) {
+		GElf_Sym entry;
+		GElf_Addr address;
+		uint64_t offset;
+
+		const char *symbol = dwfl_module_getsym_info(module, i, &entry, &address, NULL, NULL, NULL);
+		if (!symbol || entry.st_shndx == SHN_UNDEF)
+			continue;
+
 		int type = GELF_ST_TYPE(entry.st_info);
+		bool global = GELF_ST_BIND(entry.st_info) != STB_LOCAL;
+		search->has_local_functions |= type == STT_FUNC && !global;
+		if (type == STT_FUNC && is_variant(symbol, search->name) &&
+		    strlen(search->variants) + strlen(", ") + strlen(symbol) < sizeof(search->variants))
+			text_append_item(search->variants, sizeof(search->variants), symbol);
+		if (!has_name(symbol, search->name))
+			continue;
 
+		search->is_ifunc |= type == STT_GNU_IFUNC;
 		/* Labels in assembly have no type. */
-		if ((type == STT_FUNC || type == STT_NOTYPE) && entry.st_shndx != SHN_UNDEF && candidate &&
-		    streq(candidate, name) && file_offset(elf, entry.st_value, &match.symbol.start))
-			matches_add(matches, match);
+		if ((type == STT_FUNC || type == STT_NOTYPE) && file_offset(elf, address - bias, &offset))
+			matches_add(&search->matches, (struct match){{offset, entry.st_size}, global});
 	}
 }
 
-int symbol_in_file(int fd, const char *path, const char *name, int occurrence, struct symbol *ret,
-		   struct failure *failure)
+/* elfutils would also ask the debuginfod servers that the environment names, so it is shown none. */
+static int find_local_debug_file(Dwfl_Module *module, void **userdata, const char *name, Dwarf_Addr base,
+				 const char *path, const char *link, GElf_Word checksum, char **ret_path)
 {
-	struct matches matches = {0};
-	bool stripped = true;
+	char *empty[] = {NULL};
+	char **environment = environ;
 
-	(void)elf_version(EV_CURRENT);
-	_cleanup_(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!elf || elf_kind(elf) != ELF_K_ELF)
-		return fail(failure, -ENOEXEC, "'%s' is not an ELF file, so it has no symbols", path);
+	environ = empty;
+	int fd = dwfl_standard_find_debuginfo(module, userdata, name, base, path, link, checksum, ret_path);
+	environ = environment;
+	return fd;
+}
 
-	for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
-		GElf_Shdr header;
+static int search_file(int fd, const char *path, const char *debug_root, struct search *search)
+{
+	char folders[PATH_MAX] = "";
+	const Dwfl_Callbacks callbacks = {
+		.find_debuginfo = find_local_debug_file,
+		.section_address = dwfl_offline_section_address,
+		.debuginfo_path = (char *[]){folders},
+	};
 
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		stripped = stripped && header.sh_type != SHT_SYMTAB;
-		search_table(elf, elf_getdata(section, NULL), header.sh_link, name, &matches);
-	}
-	if (matches.count == 0)
-		return fail(failure, -ENOENT, "%s has no function '%s': %s", path, name,
-			    stripped ? "it is stripped, so give an offset and a size"
-				     : "use the name that nm prints for it");
-	return choose(&matches, path, name, occurrence, ret, failure);
+	/* As gdb does: beside the file, in .debug beside it, and under the root by its path or build-id. */
+	text_append(folders, sizeof(folders), ":.debug:%s", debug_root);
+	_cleanup_(dwfl_endp) Dwfl *session = dwfl_begin(&callbacks);
+	_cleanup_close_ int copy = session ? duplicate_fd(fd) : -ENOMEM;
+	if (copy < 0)
+		return copy;
+
+	Dwfl_Module *module = dwfl_report_elf(session, path, path, copy, 0, true);
+	if (!module)
+		return -ENOEXEC;
+
+	(void)take_fd(&copy); /* the module has it now */
+	(void)dwfl_report_end(session, NULL, NULL);
+	search_module(module, search);
+	return 0;
+}
+
+int symbol_in_file(int fd, const char *path, const char *debug_root, const char *name, int occurrence,
+		   struct symbol *ret, struct failure *failure)
+{
+	struct search search = {.name = name};
+	bool numbered = occurrence != OCCURRENCE_ONLY && occurrence != OCCURRENCE_GLOBAL;
+
+	int r = search_file(fd, path, debug_root, &search);
+	if (r == -ENOEXEC)
+		return fail(failure, r, "'%s' is not an ELF file, so it has no symbols", path);
+	if (r < 0)
+		return fail(failure, r, "cannot read the symbols of %s: %m", path);
+
+	/* A plain function of the same name is then an old version, which new programs do not call. */
+	if (search.is_ifunc && (!numbered || search.matches.count == 0))
+		return fail(
+			failure, -EINVAL,
+			"'%s' in %s is an ifunc, which only chooses another function when the program starts: name that one%s%s",
+			name, path,
+			*search.variants             ? ", such as "
+			: search.has_local_functions ? ""
+						     : ", which needs the file's debug symbols",
+			search.variants);
+	if (search.matches.count == 0)
+		return fail(
+			failure, -ENOENT, "%s has no function '%s': %s", path, name,
+			search.has_local_functions
+				? "use the name that nm prints for it"
+				: "it is stripped, so install its debug file, or give an offset and a size");
+	return choose(&search.matches, path, name, occurrence, ret, failure);
 }
 
 struct kernel_symbol {

@@ -5,6 +5,20 @@ foreach(name control event filter options perf-lines)
 endforeach()
 target_sources(test-filter PRIVATE namesake.c)
 
+# linked.so names its debug file. That of unlinked.so can be found only by build-id, under debug/.
+set(stripped ${CMAKE_CURRENT_BINARY_DIR}/stripped)
+add_library(stripped MODULE stripped.c)
+target_link_options(stripped PRIVATE LINKER:--build-id=0xabcdef0123456789)
+add_custom_command(TARGET stripped POST_BUILD
+  COMMAND mkdir -p ${stripped}/debug/.build-id/ab
+  COMMAND cp $<TARGET_FILE:stripped> ${stripped}/whole.so
+  COMMAND ${CMAKE_OBJCOPY} --only-keep-debug ${stripped}/whole.so ${stripped}/symbols
+  COMMAND cp ${stripped}/symbols ${stripped}/debug/.build-id/ab/cdef0123456789.debug
+  COMMAND ${CMAKE_OBJCOPY} --strip-all ${stripped}/whole.so ${stripped}/unlinked.so
+  COMMAND ${CMAKE_OBJCOPY} --add-gnu-debuglink=${stripped}/symbols ${stripped}/unlinked.so ${stripped}/linked.so)
+add_dependencies(test-filter stripped)
+target_compile_definitions(test-filter PRIVATE STRIPPED="${stripped}")
+
 foreach(name merge outcome output remedy)
   sinkd_unit_test(${name} sinkctl-recording fixtures)
 endforeach()

@@ -132,6 +132,56 @@ TEST(namesakes_count_by_address)
 	assert_true(must_resolve("filter * @ " SELF).size > second.offset);
 }
 
+static int find_unlinked(const char *debug_root, struct symbol *ret)
+{
+	_cleanup_close_ int fd = open(STRIPPED "/unlinked.so", O_RDONLY);
+
+	return symbol_in_file(fd, STRIPPED "/unlinked.so", debug_root, "chosen_generic", OCCURRENCE_ONLY, ret,
+			      &failure);
+}
+
+TEST(a_stripped_file_has_its_debug_files_symbols)
+{
+	struct filter_range whole = must_resolve("filter chosen_generic @ " STRIPPED "/whole.so");
+	struct filter_range linked = must_resolve("filter chosen_generic @ " STRIPPED "/linked.so");
+	struct symbol symbol = {0};
+
+	assert_int_equal(linked.offset, whole.offset);
+	assert_int_equal(linked.size, whole.size);
+
+	assert_int_equal(find_unlinked(STRIPPED "/debug", &symbol), 0);
+	assert_int_equal(symbol.start, whole.offset);
+	assert_int_equal(symbol.size, whole.size);
+}
+
+TEST(no_debuginfod_server_is_asked)
+{
+	char cache[] = "/tmp/sinkd-test-XXXXXX";
+	struct symbol symbol = {0};
+
+	/* A debuginfod client writes to its cache before it asks any server. */
+	assert_non_null(mkdtemp(cache));
+	assert_int_equal(setenv("DEBUGINFOD_CACHE_PATH", cache, 1), 0);
+	assert_int_equal(setenv("DEBUGINFOD_URLS", "file://" STRIPPED, 1), 0);
+
+	assert_int_equal(find_unlinked(STRIPPED, &symbol), -ENOENT);
+	assert_contains(failure.message, "it is stripped, so install its debug file");
+	assert_int_equal(rmdir(cache), 0);
+	assert_string_equal(getenv("DEBUGINFOD_CACHE_PATH"), cache);
+}
+
+TEST(an_ifunc_is_named_as_such)
+{
+	struct filter_range range;
+
+	assert_int_equal(resolve("filter chosen @ " STRIPPED "/linked.so", &range), -EINVAL);
+	assert_contains(failure.message, "is an ifunc");
+	assert_contains(failure.message, "name that one, such as chosen_generic");
+
+	assert_int_equal(resolve("filter chosen @ " STRIPPED "/unlinked.so", &range), -EINVAL);
+	assert_contains(failure.message, "name that one, which needs the file's debug symbols");
+}
+
 static int find_in_kallsyms(const char *text, const char *name, struct symbol *ret)
 {
 	_cleanup_close_ int fd = memfd_create("kallsyms", MFD_CLOEXEC);
@@ -166,6 +216,9 @@ int main(void)
 		cmocka_unit_test(refusals_name_the_cause),
 		cmocka_unit_test(a_symbol_resolves_to_its_bytes_in_the_file),
 		cmocka_unit_test(namesakes_count_by_address),
+		cmocka_unit_test(a_stripped_file_has_its_debug_files_symbols),
+		cmocka_unit_test(no_debuginfod_server_is_asked),
+		cmocka_unit_test(an_ifunc_is_named_as_such),
 		cmocka_unit_test(kernel_symbols_end_at_the_next_one),
 	};
 
