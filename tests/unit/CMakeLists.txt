@@ -9,3 +9,5 @@ endfunction()
 foreach(area common daemon capture lib sinkctl)
   add_subdirectory(${area})
 endforeach()
+
+add_test(NAME tools/include-circles COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/include-circles)
