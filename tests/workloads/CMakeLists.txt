@@ -58,3 +58,17 @@ function(add_plugin name padding)
 endfunction()
 add_plugin(first 0)
 add_plugin(second 7)
+
+# For the ways in which perf can miss a binary.
+add_workload(from-memfd from-memfd.c)
+add_workload(loads loads.c)
+add_library(other-calls SHARED libother-calls.c)
+install(TARGETS other-calls DESTINATION lib)
+
+string(REPEAT 5a 32 long_id)
+foreach(variant "long;0x${long_id}" "short;0x0123456789abcdef" "no;none")
+	list(POP_FRONT variant name style)
+	add_workload(${name}-build-id calls.c)
+	target_compile_definitions(${name}-build-id PRIVATE NAME=${name}_build_id)
+	target_link_options(${name}-build-id PRIVATE LINKER:--build-id=${style})
+endforeach()
