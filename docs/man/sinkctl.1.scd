@@ -44,6 +44,11 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	lease's id once it is granted, or with *--json* the whole lease. It lasts
 	for *--duration*, or the _detached-time_ of *sinkd.json*(5).
 
+	When it starts a flight recorder on a task, it copies the binaries that the
+	task has mapped to perf's build-id cache. A snapshot by the same user then
+	decodes even after the task's container has gone. A binary that is mapped
+	later must still exist when the snapshot is taken.
+
 *attach*
 	Saves what a session's log holds, then follows it until it ends or sinkctl
 	is interrupted. It also collects the trace of a lease that has ended. Any
