@@ -23,10 +23,10 @@ a_command_with_threads() {
 
 scenario per_thread_leaves_children_out
 per_thread_leaves_children_out() {
-	# No shell: perf reads untimed trace from before an exec against the mappings after it, where they overlap.
-	as alice sinkctl record --per-thread --summary summary -- alpha 10000
+	as alice sinkctl record --per-thread --summary summary -- sh -c 'beta 100; exec alpha 10000'
 	expect_complete summary
 	expect_calls --perf all perf.data alpha 10000
+	expect_calls perf.data beta 0
 
 	as alice sinkctl record --per-thread -- in-child 100
 	expect_calls perf.data in_child 0
