@@ -39,6 +39,7 @@ add_subdirectory(client/lib)
 add_subdirectory(client/sinkctl)
 add_subdirectory(dbus)
 add_subdirectory(systemd)
+add_subdirectory(selinux)
 add_subdirectory(docs)
 
 if(SINKD_BUILD_EXAMPLES)

@@ -12,7 +12,7 @@
 
 struct arguments {
 	struct config_source config;
-	const char *check_path;
+	bool check_only;
 	const char *sysfs_root;
 };
 
@@ -153,8 +153,13 @@ static int start(struct daemon *daemon, struct failure *failure)
 	if (r < 0)
 		return fail(failure, r, "cannot start the broker: %m");
 
-	struct server_setup setup = {
-		bus, daemon->callers, daemon->polkit, daemon->broker, daemon->topology, daemon->loop};
+	struct server_setup setup = {bus,
+				     daemon->callers,
+				     daemon->polkit,
+				     &daemon->policy,
+				     daemon->broker,
+				     daemon->topology,
+				     daemon->loop};
 	r = server_new(&setup, &daemon->server);
 	if (r == -EEXIST)
 		return fail(failure, r, "another sinkd owns " BUS_NAME "; stop it first");
@@ -205,10 +210,11 @@ static int parse_arguments(int argc, char **argv, struct arguments *ret)
 	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) >= 0;)
 		switch (option) {
 		case 'c':
-			ret->config = (struct config_source){.path = optarg};
-			break;
 		case 'k':
-			ret->check_path = optarg;
+			/* The file to check wins, wherever it stands. */
+			if (option == 'k' || !ret->check_only)
+				ret->config = (struct config_source){.path = optarg};
+			ret->check_only |= option == 'k';
 			break;
 		case 's':
 			ret->sysfs_root = optarg;
@@ -227,19 +233,20 @@ static int parse_arguments(int argc, char **argv, struct arguments *ret)
 		print_usage(stderr);
 		return EX_USAGE;
 	}
+	ret->config.n_cpus = topology_count_cpus(ret->sysfs_root);
 	return -1;
 }
 
-static int check_config(const char *path)
+static int check_config(struct config_source source)
 {
 	struct failure failure;
 	struct policy policy;
 
-	if (config_load((struct config_source){.path = path}, &policy, &failure) < 0) {
+	if (config_load(source, &policy, &failure) < 0) {
 		(void)fprintf(stderr, "sinkd: %s\n", failure.message);
 		return EX_CONFIG;
 	}
-	(void)printf("%s is valid, and puts these values in force:\n", path);
+	(void)printf("%s is valid, and puts these values in force:\n", source.path);
 	int r = config_print(&policy, stdout);
 	policy_done(&policy);
 	return r < 0 ? EX_IOERR : EX_OK;
@@ -253,8 +260,8 @@ int main(int argc, char **argv)
 	int status = parse_arguments(argc, argv, &daemon.arguments);
 	if (status >= 0)
 		return status;
-	if (daemon.arguments.check_path)
-		return check_config(daemon.arguments.check_path);
+	if (daemon.arguments.check_only)
+		return check_config(daemon.arguments.config);
 
 	(void)signal(SIGPIPE, SIG_IGN);
 	if (config_load(daemon.arguments.config, &daemon.policy, &failure) < 0) {

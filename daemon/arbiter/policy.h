@@ -6,15 +6,24 @@
 
 #include "macro.h"
 
+#define LEASES_DEFAULT 4
+
+/* sinkd.json(5) has the keys and their defaults. */
 struct limits {
-	uint64_t leases;         /* "leases": live at once; 4 */
-	uint64_t readers;        /* "readers": 8 */
-	uint64_t memory;         /* "memory": bytes of rings and logs; 256 MiB */
-	uint64_t log_size;       /* "log-size": of a lease that does not choose; 32 MiB */
-	uint64_t contested_usec; /* "contested-time": a holder's time once another user waits; 5 min */
-	uint64_t detached_usec;  /* "detached-time": a detached lease's time between renewals; 1 h */
-	uint64_t retention_usec; /* "retention-time": how long an ended detached lease is kept; 10 min */
+	uint64_t leases; /* live at once */
+	uint64_t readers;
+	uint64_t memory;         /* bytes of rings and logs */
+	uint64_t log_size;       /* of a lease that does not choose */
+	uint64_t contested_usec; /* a holder's time once another user waits */
+	uint64_t detached_usec;  /* a detached lease's time between renewals */
+	uint64_t retention_usec; /* how long an ended detached lease is kept */
 };
+
+/* The defaults that follow from the machine and from the other limits. They let a user have all their leases.
+ */
+uint64_t limits_default_memory(unsigned n_cpus);
+uint64_t limits_default_log_size(const struct limits *limits);
+uint64_t limits_ring_budget(const struct limits *limits);
 
 struct user_limits {
 	uid_t uid;

@@ -85,35 +85,47 @@ static int find_lease(const struct call *call, struct lease **ret, struct failur
 	return *ret ? 0 : fail(failure, -ENOENT, "the lease no longer exists");
 }
 
+/* What the method does to a lease, in the words of someone who never typed its name. */
+static const char *describe_method(const char *method)
+{
+	static const char *const verbs[][2] = {
+		{"Start", "starting"},    {"Stop", "stopping"},      {"Renew", "renewing"},
+		{"Release", "releasing"}, {"Discard", "discarding"}, {"Revoke", "revoking"},
+	};
+
+	FOREACH_ELEMENT(verb, verbs)
+		if (streq((*verb)[0], method))
+			return (*verb)[1];
+	return "reading";
+}
+
 static int check_standing(struct call *call, const struct lease *lease, unsigned allowed,
 			  struct failure *failure)
 {
-	const char *method = sd_bus_message_get_member(call->message);
+	const char *doing = describe_method(sd_bus_message_get_member(call->message));
 	enum standing standing = session_standing(lease_session(lease), call->caller);
 	char why[128];
 
 	if (standing != STANDING_STRANGER && (allowed & 1U << standing))
 		return 0;
 	if (standing == STANDING_SHARER)
-		return fail(failure, -EPERM,
-			    "a sharer can only read, so %s is not for you; call Leave to stop reading",
-			    method);
+		return fail(failure, -EPERM, "a sharer can only read along from now, and leave");
 	if (allowed & ADMIN) {
-		(void)snprintf(why, sizeof(why), "%s on a lease of %s", method, USER_NAME(lease_uid(lease)));
+		(void)snprintf(why, sizeof(why), "%s a lease of %s", doing, USER_NAME(lease_uid(lease)));
 		return call_require(
 			call, (allowed & ADMIN_READER) == ADMIN_READER ? RIGHT_TRACE_SYSTEM : RIGHT_MANAGE,
 			why, failure);
 	}
 	if (standing == STANDING_SAME_UID)
 		return fail(failure, -EPERM,
-			    "only the connection that acquired lease %" PRIu64
-			    " may call %s; acquire with 'detach' to "
-			    "control a lease from elsewhere",
-			    lease_id(lease), method);
+			    "%s lease %" PRIu64
+			    " is only for the connection that acquired it; a detached lease, as from "
+			    "'sinkctl acquire', can be controlled from elsewhere",
+			    doing, lease_id(lease));
 	return fail(failure, -EPERM,
 		    "lease %" PRIu64
-		    " belongs to %s, so %s is not for you; an admin ends it with 'sinkctl revoke'",
-		    lease_id(lease), USER_NAME(lease_uid(lease)), method);
+		    " belongs to %s, so %s it is not for you; an admin ends it with 'sinkctl revoke'",
+		    lease_id(lease), USER_NAME(lease_uid(lease)), doing);
 }
 
 static int find_allowed(struct call *call, unsigned allowed, struct lease **ret, struct failure *failure)

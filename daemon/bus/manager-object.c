@@ -2,6 +2,7 @@
 /* io.sinkd1.Manager */
 #include "call.h"
 #include "options.h"
+#include "resolve.h"
 
 /* What an application points to. */
 struct draft {
@@ -52,7 +53,7 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 	int r = options_read_acquire(call->message, &draft->options, failure);
 	if (r < 0)
 		return r;
-	server_refresh_sinks(call->server);
+	sinks_refresh(call->server);
 	r = topology_check(topology, failure);
 	if (r < 0)
 		return r;
@@ -61,7 +62,9 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 		return r;
 
 	const struct task *target = call->target.pidfd >= 0 ? &call->target : NULL;
-	r = spec_resolve(&draft->options.request, target, topology, &draft->spec, failure);
+	uint64_t ring_budget =
+		limits_ring_budget(policy_limits(call->server->setup.policy, caller_uid(call->caller)));
+	r = spec_resolve(&draft->options.request, target, topology, ring_budget, &draft->spec, failure);
 	if (r < 0)
 		return r;
 	r = permit_draft(&draft->permit, call->caller, &draft->spec, target, failure);

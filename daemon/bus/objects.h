@@ -4,7 +4,7 @@
 
 #include "cleanup.h"
 #include "flood.h"
-#include "server.h"
+#include "setup.h"
 
 #define ROOT_PATH "/io/sinkd1"
 #define SINK_PATH ROOT_PATH "/sink"
@@ -38,9 +38,6 @@ static inline struct server *server_of(sd_bus *bus)
 	return sd_bus_slot_get_userdata(sd_bus_get_current_slot(bus));
 }
 
-/* Follows hardware that came or went, and tells the bus. */
-void server_refresh_sinks(struct server *server);
-
 /* A NULL-terminated list of object paths, as sd-bus wants from an enumerator. Takes the path. */
 int paths_append(char ***paths, size_t *count, char *path);
 
@@ -50,6 +47,8 @@ extern const sd_bus_vtable sink_vtable[];
 int sink_find(sd_bus *bus, const char *path, const char *interface, void *userdata, void **ret,
 	      sd_bus_error *error);
 int sink_enumerate(sd_bus *bus, const char *prefix, void *userdata, char ***ret, sd_bus_error *error);
+/* Follows hardware that came or went, and tells the bus. */
+void sinks_refresh(struct server *server);
 void sinks_emit_presence(struct server *server);
 void sinks_emit_changed(struct server *server, const struct lease *lease);
 

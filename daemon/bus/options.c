@@ -245,9 +245,9 @@ int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, s
 		return fail(failure, -EINVAL, "'pidfd' and 'pid' both name the target; give one");
 	if (ret->terms.share && ret->terms.detach)
 		return fail(failure, -EINVAL,
-			    "a sharer reads only while it is connected; drop 'share' or 'detach'");
+			    "a sharer reads only while it is connected, so drop 'share' or 'detach'");
 	if (ret->terms.log_size > LOG_SIZE_MAX)
-		return fail(failure, -EINVAL, "'log-size' is at most %s", SIZE_TEXT(LOG_SIZE_MAX));
+		return fail(failure, -EINVAL, "a log is at most %s", SIZE_TEXT(LOG_SIZE_MAX));
 	return 0;
 }
 

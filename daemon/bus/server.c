@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: MIT */
+#include "server.h"
+
 #include "call.h"
 
 /* A lease is one of its sinks' holders, one of their waiters, or neither. */
@@ -33,29 +35,6 @@ static void on_lease_removing(struct lease_observer *observer, const struct leas
 
 	(void)sd_bus_emit_interfaces_removed(server->setup.bus, lease_path(lease, path), LEASE_INTERFACE,
 					     NULL);
-}
-
-void server_refresh_sinks(struct server *server)
-{
-	if (topology_refresh(server->setup.topology) > 0)
-		sinks_emit_presence(server);
-}
-
-int paths_append(char ***paths, size_t *count, char *path)
-{
-	char **grown = path ? reallocarray(*paths, *count + 2, sizeof(*grown)) : NULL;
-
-	if (!grown) {
-		free(path);
-		while (*count > 0)
-			free((*paths)[--*count]);
-		free(TAKE_PTR(*paths));
-		return -ENOMEM;
-	}
-	grown[(*count)++] = path;
-	grown[*count] = NULL;
-	*paths = grown;
-	return 0;
 }
 
 static int register_objects(struct server *server)

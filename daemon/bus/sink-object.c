@@ -32,7 +32,7 @@ int sink_enumerate(_unused_ sd_bus *bus, _unused_ const char *prefix, void *user
 	size_t count = 0;
 	int r = 0;
 
-	server_refresh_sinks(server);
+	sinks_refresh(server);
 	*ret = NULL;
 	for (unsigned i = 0; r == 0 && i < topology_n_devices(topology); i++)
 		if (topology_device(topology, i)->is_sink)
@@ -64,6 +64,12 @@ void sinks_emit_presence(struct server *server)
 			(void)sd_bus_emit_interfaces_added(server->setup.bus, path, SINK_INTERFACE, NULL);
 	}
 	server->announced_sinks = present;
+}
+
+void sinks_refresh(struct server *server)
+{
+	if (topology_refresh(server->setup.topology) > 0)
+		sinks_emit_presence(server);
 }
 
 void sinks_emit_changed(struct server *server, const struct lease *lease)

@@ -17,6 +17,7 @@
 
 #define GROUP_DEFAULT "sinkd"
 #define UTF8_BOM "\xef\xbb\xbf"
+#define DERIVED 0 /* a default that policy.c works out */
 #define UNLIMITED UINT64_MAX
 
 struct quantity {
@@ -38,11 +39,11 @@ static const struct setting {
 	uint64_t fallback, min, max;
 	const char *expected;
 } settings[] = {
-	{"leases", offsetof(struct limits, leases), &count, 4, 0, UNLIMITED, EXPECT_COUNT},
+	{"leases", offsetof(struct limits, leases), &count, LEASES_DEFAULT, 0, UNLIMITED, EXPECT_COUNT},
 	{"readers", offsetof(struct limits, readers), &count, 8, 0, UNLIMITED, EXPECT_COUNT},
-	{"memory", offsetof(struct limits, memory), &bytes, 256 * MIB, MIB, UNLIMITED,
+	{"memory", offsetof(struct limits, memory), &bytes, DERIVED, MIB, UNLIMITED,
 	 "a size of 1M or more, such as \"256M\", or \"unlimited\""},
-	{"log-size", offsetof(struct limits, log_size), &bytes, 32 * MIB, 64 * KIB, LOG_SIZE_MAX,
+	{"log-size", offsetof(struct limits, log_size), &bytes, DERIVED, 64 * KIB, LOG_SIZE_MAX,
 	 "a size from 64K to 64G, such as \"32M\""},
 	{"contested-time", offsetof(struct limits, contested_usec), &duration, 5 * USEC_PER_MINUTE, 0,
 	 UNLIMITED, EXPECT_TIME},
@@ -178,6 +179,8 @@ static int apply_block(const struct walk *walk, const struct block *block, struc
 		if (block->given[i])
 			memcpy((char *)limits + settings[i].offset, &block->values[i], sizeof(uint64_t));
 
+	if (!*block->log_size.path && !*walk->limits.log_size.path)
+		limits->log_size = limits_default_log_size(limits);
 	if (limits->log_size < limits->memory)
 		return 0;
 	if (*block->log_size.path)
@@ -335,8 +338,10 @@ static const char *syntax_advice(const json_error_t *error)
 	}
 }
 
-int config_parse(const char *name, const char *text, size_t size, struct policy *ret, struct failure *failure)
+int config_parse(struct config_source source, const char *text, size_t size, struct policy *ret,
+		 struct failure *failure)
 {
+	const char *name = source.path;
 	struct walk walk = {.name = name, .failure = failure};
 	size_t mark = strlen(UTF8_BOM);
 	json_error_t error;
@@ -350,7 +355,7 @@ int config_parse(const char *name, const char *text, size_t size, struct policy 
 		return fail(failure, -EINVAL, "%s:%d:%d: %s; %s", name, error.line, error.column, error.text,
 			    syntax_advice(&error));
 
-	config_defaults(&walk.policy);
+	config_defaults(source.n_cpus, &walk.policy);
 	int r = parse_root(&walk, root);
 	json_decref(root);
 	free(walk.user_blocks);
@@ -369,7 +374,7 @@ int config_load(struct config_source source, struct policy *ret, struct failure 
 	struct stat st;
 
 	if (fd < 0 && errno == ENOENT && source.optional) {
-		config_defaults(ret);
+		config_defaults(source.n_cpus, ret);
 		return 0;
 	}
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -386,14 +391,16 @@ int config_load(struct config_source source, struct policy *ret, struct failure 
 	int r = pread_full(fd, text, size, 0);
 	if (r < 0)
 		return fail(failure, r, "%s: %m", path);
-	return config_parse(path, text, size, ret, failure);
+	return config_parse(source, text, size, ret, failure);
 }
 
-void config_defaults(struct policy *ret)
+void config_defaults(unsigned n_cpus, struct policy *ret)
 {
 	*ret = (struct policy){0};
 	FOREACH_ELEMENT(setting, settings)
 		memcpy((char *)&ret->limits + setting->offset, &setting->fallback, sizeof(uint64_t));
+	ret->limits.memory = limits_default_memory(n_cpus);
+	ret->limits.log_size = limits_default_log_size(&ret->limits);
 	set_group(ret, GROUP_DEFAULT);
 }
 

@@ -12,16 +12,17 @@
 
 struct config_source {
 	const char *path;
-	bool optional; /* without the file, the settings are the built-in ones */
+	bool optional;   /* without the file, the settings are the built-in ones */
+	unsigned n_cpus; /* of the machine, which the default memory limit follows */
 };
 
 /* A failure leaves the result untouched. It names the file, and the key or else the line and column. */
 int config_load(struct config_source source, struct policy *ret, struct failure *failure);
-int config_parse(const char *name, const char *text, size_t size, struct policy *ret,
+int config_parse(struct config_source source, const char *text, size_t size, struct policy *ret,
 		 struct failure *failure);
 
 /* Writes every value in force, as a configuration file would give it. */
 int config_print(const struct policy *policy, FILE *file);
 
 /* The built-in settings. */
-void config_defaults(struct policy *ret);
+void config_defaults(unsigned n_cpus, struct policy *ret);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Address filters. */
-#include "resolve.h"
+#include "steps.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,7 +21,8 @@ static int identify_file(int fd, struct spec_filter *filter, struct failure *fai
 {
 	struct statx st;
 
-	/* The file may be on the client's own FUSE server, which must not get to hold us up. */
+	/* The file may be on the client's own FUSE server, so take what is cached instead of waiting for it.
+	 */
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &st) < 0)
 		return fail(failure, -EINVAL, "cannot examine a filter's file: %s", strerror(errno));
 	if (!S_ISREG(st.stx_mode))

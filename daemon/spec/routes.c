@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Which CPUs a session covers, and the sink of each. */
-#include "resolve.h"
+#include "steps.h"
 
 #include "text.h"
 
 struct named_sinks {
-	struct device_set set;
-	const char *first;
+	const struct device *sinks[SINKS_NAMED_MAX];
 	size_t n;
 };
 
@@ -32,14 +31,14 @@ static void list_sinks(const struct topology *topology, char choices[static CHOI
 static int find_named_sinks(const struct request *request, const struct topology *topology,
 			    struct named_sinks *ret, struct failure *failure)
 {
-	*ret = (struct named_sinks){.first = request->sinks[0], .n = request->n_sinks};
+	*ret = (struct named_sinks){0};
 	for (size_t i = 0; i < request->n_sinks; i++) {
 		const char *name = request->sinks[i];
 		const struct device *sink = topology_find_sink(topology, name);
 		char choices[CHOICES_MAX] = "";
 
 		if (sink && cpuset_count(&sink->cpus) > 0) {
-			device_set_add(&ret->set, sink->index);
+			ret->sinks[ret->n++] = sink;
 			continue;
 		}
 		list_sinks(topology, choices);
@@ -85,29 +84,15 @@ static int read_affinity(const struct task *target, enum scope scope, struct cpu
 	return r;
 }
 
-static int choose_cpus(const struct request *request, const struct task *target,
-		       const struct topology *topology, struct spec *spec, struct failure *failure)
-{
-	const struct cpuset *online = topology_online_cpus(topology);
-
-	if (request->cpus)
-		return parse_cpus(request->cpus, online, &spec->cpus, failure);
-	if (!target) {
-		spec->cpus = *online;
-		return 0;
-	}
-
-	int r = read_affinity(target, spec->scope, &spec->cpus);
-	if (r == -ESRCH)
-		return fail(failure, r, "process %d has exited", target->id.tid);
-	if (r < 0)
-		return fail(failure, r, "cannot read the CPU affinity of process %d: %m", target->id.tid);
-	if (!cpuset_overlaps(&spec->cpus, online))
-		return fail(failure, -ENODEV, "process %d may run on no online CPU; online CPUs: %s",
-			    target->id.tid, CPUSET_TEXT(online));
-	cpuset_intersect(&spec->cpus, online);
-	return 0;
-}
+/* Why a CPU cannot be traced. */
+enum hindrance {
+	HINDRANCE_NONE,
+	HINDRANCE_FORBIDDEN,
+	HINDRANCE_NO_TRACE_ID,
+	HINDRANCE_NO_TRACER,
+	HINDRANCE_NO_PATH,
+	HINDRANCES,
+};
 
 /* Trace stops at the first sink on its way, so no ETF can be both a sink and a link in one session. */
 static const struct device *nearest_sink(const struct topology *topology, const struct named_sinks *named,
@@ -116,81 +101,133 @@ static const struct device *nearest_sink(const struct topology *topology, const 
 	const struct device *nearest = NULL;
 	size_t shortest = SIZE_MAX;
 
-	for (unsigned i = 0; i < topology_n_devices(topology); i++) {
-		const struct device *sink = topology_device(topology, i);
+	for (size_t i = 0; i < named->n; i++) {
 		struct path path;
 
-		if (device_set_has(&named->set, i) && topology_path(topology, cpu, sink, &path) == 0 &&
-		    path.length < shortest) {
-			nearest = sink;
+		if (topology_path(topology, cpu, named->sinks[i], &path) == 0 && path.length < shortest) {
+			nearest = named->sinks[i];
 			shortest = path.length;
 		}
 	}
 	return nearest;
 }
 
-static const struct device *sink_for(const struct topology *topology, const struct named_sinks *named,
-				     unsigned cpu)
+static enum hindrance find_route(const struct topology *topology, const struct named_sinks *named,
+				 unsigned cpu, struct spec_route *ret)
 {
 	if (!topology_tracer(topology, cpu))
-		return NULL;
-	return named->n > 0 ? nearest_sink(topology, named, cpu) : topology_default_sink(topology, cpu);
+		return HINDRANCE_NO_TRACER;
+
+	const struct device *sink =
+		named->n > 0 ? nearest_sink(topology, named, cpu) : topology_default_sink(topology, cpu);
+	if (!sink)
+		return HINDRANCE_NO_PATH;
+	if (topology_forbids_trace(topology, cpu))
+		return HINDRANCE_FORBIDDEN;
+	/* A TRBE's trace is not formatted, and so carries no ID. */
+	if (sink->kind != DEVICE_TRBE && topology_lacks_trace_id(topology, cpu))
+		return HINDRANCE_NO_TRACE_ID;
+
+	*ret = (struct spec_route){
+		.sink_id = sink->sink_id,
+		.buffer_size = sink->buffer_size,
+		.device = (uint16_t)sink->index,
+		.kind = (uint16_t)sink->kind,
+	};
+	memcpy(ret->sink, sink->name, sizeof(ret->sink));
+	return HINDRANCE_NONE;
+}
+
+/* Fills in the routes that there are, and sorts the CPUs by what stands in their way. */
+static void survey(const struct topology *topology, const struct named_sinks *named,
+		   const struct cpuset *cpus, struct spec *spec, struct cpuset ret[static HINDRANCES])
+{
+	memset(ret, 0, HINDRANCES * sizeof(*ret));
+	CPUSET_FOREACH(cpu, cpus)
+		cpuset_add(&ret[find_route(topology, named, cpu, &spec->routes[cpu])], cpu);
 }
 
 static int refuse_cpus(const struct topology *topology, const struct named_sinks *named,
-		       const struct cpuset *stranded, struct failure *failure)
+		       const struct cpuset wanted[static HINDRANCES], struct spec *spec,
+		       struct failure *failure)
 {
-	struct cpuset usable = {0};
+	static const char *const complaints[HINDRANCES][2] = {
+		[HINDRANCE_FORBIDDEN] =
+			{"the firmware forbids trace on CPU ",
+			 " (TRCAUTHSTATUS); enable non-secure, non-invasive debug in its settings, or ask the "
+			 "machine's maker"},
+		[HINDRANCE_NO_TRACE_ID] = {"this kernel has no valid trace ID for CPU ",
+					   "; Linux 6.3 has, or choose other CPUs"},
+		[HINDRANCE_NO_TRACER] = {"CPU ", " has no ETMv4 or ETE tracer; choose other CPUs"},
+		[HINDRANCE_NO_PATH] = {"CPU ", " has no path to a CoreSight sink; choose other CPUs"},
+	};
+	enum hindrance hindrance = HINDRANCE_FORBIDDEN;
+	struct cpuset all[HINDRANCES];
 
-	CPUSET_FOREACH(cpu, topology_online_cpus(topology))
-		if (sink_for(topology, named, cpu))
-			cpuset_add(&usable, cpu);
+	while (hindrance < HINDRANCE_NO_PATH && cpuset_count(&wanted[hindrance]) == 0)
+		hindrance++;
+	survey(topology, named, topology_online_cpus(topology), spec, all);
 
-	const char *valid = cpuset_count(&usable) > 0 ? CPUSET_TEXT(&usable) : "none";
-	if (named->n > 0)
+	const char *valid =
+		cpuset_count(&all[HINDRANCE_NONE]) > 0 ? CPUSET_TEXT(&all[HINDRANCE_NONE]) : "none";
+	if (hindrance == HINDRANCE_NO_PATH && named->n > 0)
 		return fail(failure, -EINVAL,
 			    "CPU %.256s cannot reach %s; choose another sink, or CPUs that reach it: %s",
-			    CPUSET_TEXT(stranded), named->n == 1 ? named->first : "those sinks", valid);
-	return fail(failure, -ENODEV,
-		    "CPU %.256s has no %s; name the CPUs to trace, or pin the target to them with taskset; "
-		    "CPUs that can be traced: %s",
-		    CPUSET_TEXT(stranded),
-		    topology_tracer(topology, cpuset_next(stranded, 0)) ? "path to a CoreSight sink"
-									: "ETMv4 or ETE tracer",
-		    valid);
+			    CPUSET_TEXT(&wanted[hindrance]),
+			    named->n == 1 ? named->sinks[0]->name : "those sinks", valid);
+	return fail(failure, -ENODEV, "%s%.256s%s; CPUs that can be traced: %s", complaints[hindrance][0],
+		    CPUSET_TEXT(&wanted[hindrance]), complaints[hindrance][1], valid);
+}
+
+static int choose_cpus(const struct request *request, const struct task *target,
+		       const struct topology *topology, enum scope scope, struct cpuset *ret,
+		       struct failure *failure)
+{
+	const struct cpuset *online = topology_online_cpus(topology);
+
+	if (request->cpus)
+		return parse_cpus(request->cpus, online, ret, failure);
+
+	*ret = *online;
+	int r = target ? read_affinity(target, scope, ret) : 0;
+	if (r == -ESRCH)
+		return fail(failure, r, "process %d has exited", target->id.tid);
+	if (r < 0)
+		return fail(failure, r, "cannot read the CPU affinity of process %d: %m", target->id.tid);
+	cpuset_intersect(ret, online);
+	return 0;
 }
 
 int resolve_routes(const struct request *request, const struct task *target, const struct topology *topology,
 		   struct spec *spec, struct failure *failure)
 {
-	struct cpuset stranded = {0};
+	struct cpuset wanted, found[HINDRANCES];
 	struct named_sinks named;
 
 	int r = find_named_sinks(request, topology, &named, failure);
+	if (r == 0)
+		r = choose_cpus(request, target, topology, spec->scope, &wanted, failure);
 	if (r < 0)
 		return r;
-	r = choose_cpus(request, target, topology, spec, failure);
-	if (r < 0)
-		return r;
+	survey(topology, &named, &wanted, spec, found);
 
-	CPUSET_FOREACH(cpu, &spec->cpus) {
-		const struct device *sink = sink_for(topology, &named, cpu);
-		struct spec_route *route = &spec->routes[cpu];
+	/* A target's affinity can change, so one that no traceable CPU suits is traced wherever it may move
+	 * to. */
+	if (target && !request->cpus &&
+	    cpuset_count(&found[HINDRANCE_NONE]) + cpuset_count(&found[HINDRANCE_FORBIDDEN]) == 0)
+		survey(topology, &named, topology_online_cpus(topology), spec, found);
+	spec->cpus = found[HINDRANCE_NONE];
 
-		if (!sink) {
-			cpuset_add(&stranded, cpu);
-			continue;
-		}
-		route->sink_id = sink->sink_id;
-		route->device = (uint16_t)sink->index;
-		route->kind = (uint16_t)sink->kind;
-		memcpy(route->sink, sink->name, sizeof(route->sink));
+	/*
+	 * A target's time on a CPU that is left out shows as a gap. Nothing would show it in CPU-wide trace,
+	 * so that leaves out only the CPUs which do not reach the sinks that were named.
+	 */
+	if (!request->cpus && !target && named.n > 0) {
+		cpuset_subtract(&wanted, &found[HINDRANCE_NO_PATH]);
+		cpuset_subtract(&wanted, &found[HINDRANCE_NO_TRACER]);
 	}
-
-	/* Naming sinks narrows the default CPUs, but never CPUs that were asked for. */
-	bool may_narrow = named.n > 0 && !request->cpus && !cpuset_equal(&stranded, &spec->cpus);
-	if (cpuset_count(&stranded) > 0 && !may_narrow)
-		return refuse_cpus(topology, &named, &stranded, failure);
-	cpuset_subtract(&spec->cpus, &stranded);
+	bool may_leave_out = target && !request->cpus;
+	if (cpuset_count(&spec->cpus) == 0 || (!may_leave_out && !cpuset_equal(&spec->cpus, &wanted)))
+		return refuse_cpus(topology, &named, found, spec, failure);
 	return 0;
 }

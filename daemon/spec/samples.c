@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The sampling events that may run beside the trace. */
-#include "resolve.h"
+#include "steps.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
@@ -45,8 +45,8 @@ static int resolve_sample(const struct request_sample *wanted, struct spec_sampl
 		return fail(failure, -EINVAL, "the frequency of %s is at most %d Hz", sample->name,
 			    FREQUENCY_MAX);
 	if (!sample->user && !sample->kernel)
-		return fail(failure, -EINVAL, "%s would sample nothing: set 'user' or 'kernel'",
-			    sample->name);
+		return fail(failure, -EINVAL,
+			    "%s would sample nothing: choose user space, the kernel or both", sample->name);
 	return 0;
 }
 

@@ -14,12 +14,14 @@ enum scope {
 	SCOPE_THREAD,
 	SCOPE_CPUS,
 };
+#define SCOPES (SCOPE_CPUS + 1)
 
 enum drain_mode {
 	DRAIN_AUTO,
 	DRAIN_GAPLESS,
 	DRAIN_OFF,
 };
+#define DRAIN_MODES (DRAIN_OFF + 1)
 
 enum filter_kind {
 	FILTER_RANGE,
@@ -49,8 +51,9 @@ struct spec_sample {
 /* Where one CPU's trace goes. */
 struct spec_route {
 	uint32_t sink_id;
-	uint16_t device; /* the sink's index in the topology */
-	uint16_t kind;   /* enum device_kind */
+	uint32_t buffer_size; /* as in struct device */
+	uint16_t device;      /* the sink's index in the topology */
+	uint16_t kind;        /* enum device_kind */
 	char sink[DEVICE_NAME_MAX];
 };
 
@@ -81,10 +84,6 @@ struct spec {
 	struct spec_route routes[CPUS_MAX]; /* by CPU number */
 };
 
-/* The target is NULL if the client named none. A failure names the valid choices. */
-int spec_resolve(const struct request *request, const struct task *target, const struct topology *topology,
-		 struct spec *ret, struct failure *failure);
-
 /* The same target, inheritance, options and sinks. */
 bool spec_equal(const struct spec *a, const struct spec *b);
 
@@ -96,6 +95,11 @@ struct device_set spec_sinks(const struct spec *spec);
 
 /* The locked memory that its rings take. */
 uint64_t spec_ring_bytes(const struct spec *spec, const struct topology *topology);
+
+unsigned spec_count_data_rings(const struct spec *spec, const struct topology *topology);
+
+extern const char *const scope_names[SCOPES];
+extern const char *const drain_mode_names[DRAIN_MODES];
 
 const char *scope_name(enum scope scope);
 const char *drain_mode_name(enum drain_mode mode);

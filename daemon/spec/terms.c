@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Terms by name become config bits, and the TRCCONFIGR that the driver makes of those. */
-#include "resolve.h"
+#include "steps.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,8 @@ static const struct feature {
 	{"contextid2", TRACER_CONTEXTID_EL2, 1U << 7 | 1U << 15},
 };
 
-/* Hashes of names. The kernel silently takes its default for a sink that it does not know. */
+/* These terms take hashes of names. We refuse them, since the kernel silently ignores a sink's hash that it
+ * does not know. */
 static bool is_hash(const char *term)
 {
 	return streq(term, "sinkid") || streq(term, "configid");
@@ -155,7 +156,7 @@ static int apply_features(const struct topology *topology, struct spec *spec, st
 {
 	const struct pmu *pmu = topology_pmu(topology);
 
-	/* The alias tells whether the kernel runs at EL2. */
+	/* "contextid" is an alias of "contextid2" only when the kernel runs at EL2. */
 	if (is_set(pmu, spec->config, "contextid2") &&
 	    !same_field(pmu_find_format(pmu, "contextid"), pmu_find_format(pmu, "contextid2")))
 		return fail(failure, -EOPNOTSUPP,

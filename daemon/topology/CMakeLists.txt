@@ -1,1 +1,1 @@
-sinkd_module(topology SOURCES pmu.c scan.c sysfs.c topology.c tracer.c USES common)
+sinkd_module(topology SOURCES device.c graph.c pmu.c scan.c sysfs.c topology.c tracer.c USES common)

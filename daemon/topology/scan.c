@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Builds the graph from sysfs. */
 #include "graph.h"
-
 #include "sysfs.h"
+#include "topology.h"
 #include "units.h"
 
 /* Sysfs has no type attribute, but each driver numbers its devices after a prefix of its own. */
@@ -51,33 +51,27 @@ static unsigned sink_rank(enum device_kind kind)
 	}
 }
 
-static int add_node(struct topology *topology, const char *name)
-{
-	if (strlen(name) >= DEVICE_NAME_MAX || graph_find(topology, name))
-		return 0;
-	if (topology->n_nodes == DEVICES_MAX)
-		return -E2BIG;
-
-	struct node **nodes = (struct node **)reallocarray((void *)topology->nodes, topology->n_nodes + 1,
-							   sizeof(struct node *));
-	if (!nodes)
-		return -ENOMEM;
-	topology->nodes = nodes;
-
-	struct node *node = calloc(1, sizeof(*node));
-	if (!node)
-		return -ENOMEM;
-	node->device.index = topology->n_nodes;
-	node->device.kind = kind_from_name(name);
-	memcpy(node->device.name, name, strlen(name) + 1);
-	nodes[topology->n_nodes++] = node;
-	return 0;
-}
-
 static void add_output(struct node *node, struct node *output)
 {
 	if (output && node->n_outputs < OUTPUTS_MAX)
 		node->outputs[node->n_outputs++] = output;
+}
+
+/* Each driver has its own file for this. An ETR has the first too, but there it tells of the last session. */
+static uint32_t read_buffer_size(const struct topology *topology, const struct device *device)
+{
+	static const struct {
+		const char *file;
+		uint32_t unit;
+	} sizes[] = {{"rsz", sizeof(uint32_t)}, {"rdp", sizeof(uint32_t)}, {"buf_size", 1}};
+	uint32_t count, bytes;
+
+	FOREACH_ELEMENT(size, sizes)
+		if ((device->kind == DEVICE_ETF || device->kind == DEVICE_ETB) &&
+		    sysfs_read_u32(topology->root, &count, SYSFS_DEVICES "/%s/mgmt/%s", device->name,
+				   size->file) == 0)
+			return __builtin_mul_overflow(count, size->unit, &bytes) ? 0 : bytes;
+	return 0;
 }
 
 static int read_node(const struct topology *topology, struct node *node)
@@ -90,6 +84,7 @@ static int read_node(const struct topology *topology, struct node *node)
 		if (r < 0 && r != -ENOENT)
 			return r;
 		device->is_sink = r == 0;
+		device->buffer_size = read_buffer_size(topology, device);
 	}
 
 	int r = sysfs_list(topology->root, &links, SYSFS_DEVICES "/%s/connections", device->name);
@@ -105,7 +100,8 @@ static int read_node(const struct topology *topology, struct node *node)
 	return r;
 }
 
-/* Marks all that the CPU reaches. The marks also stop a loop in a faulty firmware description. */
+/* Marks every device that the CPU reaches. Skipping marked ones also ends a loop that faulty firmware
+ * describes. */
 static void spread(struct node *tracer, unsigned cpu)
 {
 	struct node *pending[PATH_DEVICES_MAX * OUTPUTS_MAX] = {tracer};
@@ -209,7 +205,7 @@ static int scan(struct topology *topology)
 	disconnect_all(topology);
 	r = pmu_read(topology->root, &topology->pmu);
 	for (size_t i = 0; r == 0 && i < names.n; i++)
-		r = add_node(topology, names.entries[i]->d_name);
+		r = graph_add(topology, names.entries[i]->d_name, kind_from_name(names.entries[i]->d_name));
 	for (unsigned i = 0; r == 0 && i < topology->n_nodes; i++)
 		r = read_node(topology, topology->nodes[i]);
 	return r < 0 ? r : read_sources(topology);
@@ -259,8 +255,13 @@ static int follow_cpus(struct topology *topology)
 	for (unsigned cpu = 0; cpu < topology->n_sources; cpu++) {
 		struct cpu_source *source = &topology->sources[cpu];
 
-		if (source->tracer && !source->probed && cpuset_has(&topology->online, cpu))
-			source->probed = tracer_read_abilities(topology->root, cpu, &source->abilities) == 0;
+		if (!source->tracer || source->probed || !cpuset_has(&topology->online, cpu))
+			continue;
+		source->probed = tracer_read_abilities(topology->root, cpu, &source->abilities) == 0;
+		/* Asking a newer kernel for a tracer's ID uses one up, so only the first CPU that would
+		 * suffer is asked. */
+		if (cpu == cpuset_next(&topology->online, FIXED_TRACE_ID_CPUS))
+			topology->has_fixed_trace_ids = tracer_has_fixed_id(topology->root, cpu);
 	}
 	return 0;
 }

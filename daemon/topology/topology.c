@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-#include "graph.h"
+#include "topology.h"
 
+#include <search.h>
+
+#include "graph.h"
 #include "sysfs.h"
 #include "text.h"
 
@@ -27,13 +30,23 @@ struct topology *topology_free(struct topology *topology)
 {
 	if (!topology)
 		return NULL;
-	for (unsigned i = 0; i < topology->n_nodes; i++)
-		free(topology->nodes[i]);
+	tdestroy(topology->by_name, free);
 	free((void *)topology->nodes);
 	free(topology->sources);
 	free(topology->root);
 	free(topology);
 	return NULL;
+}
+
+unsigned topology_count_cpus(const char *sysfs_root)
+{
+	char text[CPUSET_TEXT_MAX];
+	struct cpuset cpus;
+
+	if (sysfs_read_text(sysfs_root, text, sizeof(text), "devices/system/cpu/possible") < 0 ||
+	    cpuset_parse(text, &cpus) < 0)
+		return 0;
+	return cpuset_count(&cpus);
 }
 
 const char *topology_sysfs_root(const struct topology *topology)
@@ -49,14 +62,6 @@ unsigned topology_n_devices(const struct topology *topology)
 const struct device *topology_device(const struct topology *topology, unsigned index)
 {
 	return index < topology->n_nodes ? &topology->nodes[index]->device : NULL;
-}
-
-struct node *graph_find(const struct topology *topology, const char *name)
-{
-	for (unsigned i = 0; i < topology->n_nodes; i++)
-		if (streq(topology->nodes[i]->device.name, name))
-			return topology->nodes[i];
-	return NULL;
 }
 
 const struct device *topology_find_sink(const struct topology *topology, const char *name)
@@ -80,6 +85,16 @@ const struct tracer_abilities *topology_tracer(const struct topology *topology, 
 {
 	return cpu < topology->n_sources && topology->sources[cpu].probed ? &topology->sources[cpu].abilities
 									  : NULL;
+}
+
+bool topology_forbids_trace(const struct topology *topology, unsigned cpu)
+{
+	return tracer_is_forbidden(topology->root, cpu);
+}
+
+bool topology_lacks_trace_id(const struct topology *topology, unsigned cpu)
+{
+	return topology->has_fixed_trace_ids && cpu >= FIXED_TRACE_ID_CPUS;
 }
 
 const struct device *topology_default_sink(const struct topology *topology, unsigned cpu)
@@ -153,41 +168,6 @@ bool topology_enabled_by_sysfs(const struct topology *topology, const struct dev
 	return sysfs_read_u32(topology->root, &enabled, SYSFS_DEVICES "/%s/%s", device->name,
 			      device->kind == DEVICE_TRACER ? "enable_source" : "enable_sink") == 0 &&
 	       enabled != 0;
-}
-
-const char *device_kind_name(enum device_kind kind)
-{
-	static const char *const names[] = {
-		[DEVICE_TRACER] = "tracer", [DEVICE_FUNNEL] = "funnel", [DEVICE_REPLICATOR] = "replicator",
-		[DEVICE_ETR] = "etr",       [DEVICE_ETF] = "etf",       [DEVICE_ETB] = "etb",
-		[DEVICE_TRBE] = "trbe",     [DEVICE_OTHER] = "other",
-	};
-
-	return names[kind];
-}
-
-void device_set_add(struct device_set *set, unsigned index)
-{
-	set->words[index / 64] |= UINT64_C(1) << index % 64;
-}
-
-bool device_set_has(const struct device_set *set, unsigned index)
-{
-	return (set->words[index / 64] >> index % 64 & 1) != 0;
-}
-
-bool device_set_overlaps(const struct device_set *a, const struct device_set *b)
-{
-	for (size_t i = 0; i < ELEMENTSOF(a->words); i++)
-		if (a->words[i] & b->words[i])
-			return true;
-	return false;
-}
-
-void device_set_intersect(struct device_set *set, const struct device_set *other)
-{
-	for (size_t i = 0; i < ELEMENTSOF(set->words); i++)
-		set->words[i] &= other->words[i];
 }
 
 const char *device_set_format(const struct topology *topology, const struct device_set *set,

@@ -4,6 +4,7 @@
 #include "sysfs.h"
 
 #define DEVARCH_ETE 0x5a13U
+#define AUTH_DISABLED 2U
 #define TS_SOURCE_UNKNOWN (-1)
 
 static uint32_t bits(uint32_t value, unsigned high, unsigned low)
@@ -23,7 +24,8 @@ struct register_read {
 	uint32_t *value;
 };
 
-/* TRCIDR0 is never 0 on a live CPU. Reading it on both sides catches one that came or went meanwhile. */
+/* TRCIDR0 is never 0 on a live CPU. Reading it before and after the others catches a CPU that came or went
+ * meanwhile. */
 static int read_registers(const char *root, unsigned cpu, uint32_t *ret_idr0,
 			  const struct register_read *reads, size_t n_reads)
 {
@@ -93,4 +95,25 @@ int tracer_read_abilities(const char *sysfs_root, unsigned cpu, struct tracer_ab
 
 	*ret = (struct tracer_abilities){features, .address_comparators = 2 * bits(idr4, 3, 0)};
 	return 0;
+}
+
+bool tracer_is_forbidden(const char *sysfs_root, unsigned cpu)
+{
+	uint32_t status;
+
+	/* The field NSNID tells of non-secure, non-invasive debug, which is what trace is. */
+	return read_register(sysfs_root, cpu, "mgmt/trcauthstatus", &status) == 0 &&
+	       bits(status, 3, 2) == AUTH_DISABLED;
+}
+
+bool tracer_has_fixed_id(const char *sysfs_root, unsigned cpu)
+{
+	uint32_t id;
+
+	/*
+	 * Newer kernels show the valid ID that they have allocated. Older ones show the register, which is 0
+	 * until the tracer's first use, and then holds the low seven bits of the fixed ID.
+	 */
+	return read_register(sysfs_root, cpu, "mgmt/trctraceid", &id) == 0 &&
+	       (id == 0 || id == ((0x10 + 2 * cpu) & 0x7f));
 }

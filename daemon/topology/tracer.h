@@ -29,3 +29,9 @@ struct tracer_abilities {
 
 /* Fails as tracer_read does. */
 int tracer_read_abilities(const char *sysfs_root, unsigned cpu, struct tracer_abilities *ret);
+
+bool tracer_is_forbidden(const char *sysfs_root, unsigned cpu);
+
+/* Up to Linux 6.2 a tracer's ID is 0x10 + 2 * CPU. That is valid only for this many CPUs. */
+#define FIXED_TRACE_ID_CPUS 48U
+bool tracer_has_fixed_id(const char *sysfs_root, unsigned cpu);

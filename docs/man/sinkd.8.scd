@@ -90,6 +90,21 @@ To see what user 1000 has traced:
 
 	journalctl SINKD_EVENT=grant SINKD_UID=1000
 
+# SELINUX
+
+Under SELinux the bus daemon may not receive a pipe from another domain, and it
+disconnects the sender instead. So sinkd needs a policy module, whose source is in
+_/usr/share/sinkd/selinux_. In a copy of that folder:
+
+	make -f /usr/share/selinux/devel/Makefile sinkd.pp++
+semodule -i sinkd.pp++
+restorecon -R /usr/sbin/sinkd /usr/libexec/sinkd /etc/sinkd /var/lib/sinkd
+
+The module lets unconfined users trace. Give a confined domain the interface
+_sinkd_client_. It compiles against Debian's reference policy, but *it has not
+run in enforcing mode*: begin with *semanage permissive -a sinkd_t*, and watch
+the audit log.
+
 # FILES
 
 _/etc/sinkd/sinkd.json_

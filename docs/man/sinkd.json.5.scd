@@ -46,13 +46,15 @@ but *log-size* may be _"unlimited"_ or _"infinity"_.
 *readers* (default 8)
 	Streams that are open at once.
 
-*memory* (default 256M, at least 1M)
+*memory* (at least 1M)
 	Trace buffers and logs together. An ended lease's log counts until it is
-	discarded.
+	discarded. The default is 256M on up to four CPUs. On more, it is 128M for
+	each CPU, and at most 8G.
 
-*log-size* (default 32M, from 64K to 64G)
+*log-size* (from 64K to 64G)
 	The trace that a lease keeps for slow and late readers, unless it asks for
-	another size. It must be less than *memory*; if only *memory* is lowered that
+	another size. The default is half of a lease's share of *memory*, which
+	is a quarter at most, and lies from 32M to 256M. It must be less than *memory*; if only *memory* is lowered that
 	far, this becomes half of it.
 
 *contested-time* (default 5min)

@@ -2,13 +2,17 @@
 /* Who may call what, without polkit. */
 #include "harness.h"
 
+#include <ctype.h>
+
 static void expect_denied(struct client *client, const char *lease, const char *methods)
 {
 	for (char *rest = keep(strdup(methods)), *method; (method = strsep(&rest, " "));) {
 		bool has_options = streq(method, "OpenStream") || streq(method, "Snapshot");
+		bool reads = has_options || streq(method, "Leave") || streq(method, "GetDetails");
+		/* A user of sinkctl never typed the method's name, so the message has a plain verb. */
+		const char *verb = reads ? "reading" : format("%c%.3s", tolower(*method), method + 1);
 
-		expect_error(call_with(client, lease, method, has_options ? "" : NULL), "AccessDenied",
-			     method);
+		expect_error(call_with(client, lease, method, has_options ? "" : NULL), "AccessDenied", verb);
 	}
 }
 

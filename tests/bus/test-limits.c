@@ -26,9 +26,65 @@ TEST(leases_are_counted_per_uid)
 		acquire(root, WAIT);
 }
 
-TEST(default_leases_fit_on_a_large_machine)
+/* A user gets all four leases, with rings no smaller than an ETR's buffer, and can ask for much larger ones.
+ */
+static void expect_roomy_defaults(const char *machine, const char *cpus, const char *ring)
 {
-	world_start("trbe", "");
+	world_start(machine, "");
+	struct client *alice = connect_as(ALICE);
+
+	expect_ok(call_with(alice, MANAGER, "Check", format("cpus=%s aux-size=16M", cpus)));
+	for (int i = 0; i < 4; i++) {
+		const char *details =
+			expect_ok(call(alice, acquire(alice, format(WAIT "cpus=%s", cpus)), "GetDetails"));
+
+		assert_contains(details, format("{aux-size %s}", ring));
+	}
+}
+
+TEST(the_defaults_suit_4_cpus_on_an_etr)
+{
+	expect_roomy_defaults("shared", "0-3", "4194304");
+}
+
+TEST(the_defaults_suit_4_cpus_with_trbes)
+{
+	expect_roomy_defaults("trbe-small", "0-3", "4194304");
+}
+
+TEST(the_defaults_suit_72_cpus_on_an_etr)
+{
+	expect_roomy_defaults("etr-72", "0-71", "4194304");
+}
+
+TEST(the_defaults_suit_144_cpus_with_trbes)
+{
+	expect_roomy_defaults("trbe", "0-143", "2097152");
+}
+
+static uint64_t count_reads_for_a_lease(const char *machine, const char *cpus)
+{
+	world_start(machine, "");
+	struct client *alice = connect_as(ALICE);
+	uint64_t before = broker_count_io("syscr");
+
+	expect_ok(call(alice, acquire(alice, cpus), "Discard"));
+	uint64_t reads = broker_count_io("syscr") - before;
+	assert_ok(world_end(NULL));
+	return reads;
+}
+
+TEST(a_request_reads_sysfs_only_a_few_times_for_each_cpu)
+{
+	uint64_t small = count_reads_for_a_lease("trbe-small", "cpus=0-3");
+	uint64_t large = count_reads_for_a_lease("trbe", "cpus=0-143");
+
+	assert_in_range(large, small + 140, small + 140 * 8);
+}
+
+TEST(a_small_limit_on_a_large_machine_shrinks_the_defaults)
+{
+	world_start("trbe", "\"memory\": \"256M\"");
 	for (int i = 0; i < 2; i++)
 		acquire(connect_as(ALICE), "cpus=0-143");
 }
@@ -148,7 +204,12 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BUS_TEST(leases_are_counted_per_uid),
-		BUS_TEST(default_leases_fit_on_a_large_machine),
+		BUS_TEST(the_defaults_suit_4_cpus_on_an_etr),
+		BUS_TEST(the_defaults_suit_4_cpus_with_trbes),
+		BUS_TEST(the_defaults_suit_72_cpus_on_an_etr),
+		BUS_TEST(the_defaults_suit_144_cpus_with_trbes),
+		BUS_TEST(a_request_reads_sysfs_only_a_few_times_for_each_cpu),
+		BUS_TEST(a_small_limit_on_a_large_machine_shrinks_the_defaults),
 		BUS_TEST(readers_are_counted_until_they_close),
 		BUS_TEST(an_ended_log_is_charged_until_it_is_discarded),
 		BUS_TEST(a_refusal_charges_nothing),

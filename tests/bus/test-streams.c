@@ -54,14 +54,6 @@ TEST(a_reader_that_keeps_falling_behind_accounts_for_every_byte)
 	assert_int_equal(stream_accounted(stream), total);
 }
 
-static uint64_t bytes_read_by_broker(void)
-{
-	char text[512];
-
-	assert_ok(read_text_at(AT_FDCWD, format("/proc/%d/io", world.broker), text, sizeof(text)));
-	return strtoull(text + strlen("rchar: "), NULL, 10);
-}
-
 TEST(a_reader_from_now_costs_no_pass_over_the_log)
 {
 	world_start("shared", "");
@@ -72,9 +64,9 @@ TEST(a_reader_from_now_costs_no_pass_over_the_log)
 	cue_worker(alice, CUE(MAP, .count = 500, .size = 8000));
 	stream_await_chunks(first, 1);
 
-	uint64_t before = bytes_read_by_broker();
+	uint64_t before = broker_count_io("rchar");
 	struct stream *late = stream_begin(open_stream(alice, lease, "from=now"));
-	assert_in_range(bytes_read_by_broker() - before, 0, 8000);
+	assert_in_range(broker_count_io("rchar") - before, 0, 8000);
 	expect_ok(call(alice, lease, "Release"));
 	expect_stream(late, "segment 1 stop end:released");
 }

@@ -12,6 +12,7 @@
 #include "claim.h"
 #include "fixture.h"
 #include "options.h"
+#include "resolve.h"
 
 static const char *const machines[] = {FIXTURE("shared"), FIXTURE("clusters"), FIXTURE("juno"),
 				       FIXTURE("uneven"), FIXTURE("trbe"),     FIXTURE("none")};
@@ -145,7 +146,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	require(text_is_printable(options.terms.name));
 
 	const struct task *target = options.pid != 0 || options.pidfd >= 0 ? &self : NULL;
-	if (!is_refusal(spec_resolve(&options.request, target, topology, &spec, &failure), &failure))
+	if (!is_refusal(spec_resolve(&options.request, target, topology, GIB, &spec, &failure), &failure))
 		check_spec(&spec, topology);
 	return 0;
 }

@@ -15,7 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct policy policy;
 	size_t lines = 1;
 
-	if (is_refusal(config_parse("f", (const char *)data, size, &policy, &failure), &failure)) {
+	if (is_refusal(config_parse((struct config_source){.path = "f"}, (const char *)data, size, &policy,
+				    &failure),
+		       &failure)) {
 		unsigned long line = strtoul(failure.message + strlen("f:"), NULL, 10);
 
 		for (size_t i = 0; i < size; i++)

@@ -48,6 +48,7 @@ void broker_expect_exit(int status);
 void broker_reload(const char *json);
 const char *broker_log(void); /* its last few KiB */
 unsigned broker_count_fds(void);
+uint64_t broker_count_io(const char *counter); /* one of those in /proc/PID/io */
 
 /* Frees the memory at the end of the test. */
 void *keep(void *memory);

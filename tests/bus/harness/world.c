@@ -176,6 +176,16 @@ unsigned broker_count_fds(void)
 	return count;
 }
 
+uint64_t broker_count_io(const char *counter)
+{
+	char text[512];
+
+	assert_ok(read_text_at(AT_FDCWD, format("/proc/%d/io", world.broker), text, sizeof(text)));
+	const char *line = strstr(text, counter);
+	assert_non_null(line);
+	return line ? strtoull(line + strlen(counter) + 1, NULL, 10) : 0;
+}
+
 int world_end(void **state _unused_)
 {
 	int status = 0;

@@ -3,6 +3,7 @@
 
 #include "claim.h"
 #include "fixture.h"
+#include "resolve.h"
 
 /* A process tree: 1 is the parent of 10 and 20, and 10 of 100. Thread 11 belongs to 10, as does 12. */
 struct session {
@@ -33,7 +34,7 @@ static void make_claim(const struct topology *topology, const struct session *se
 
 	for (pid_t pid = task.pid; pid > 0; pid = pid == 20 ? 1 : pid / 10)
 		lineage[n++] = (struct task_id){pid, session->start_ticks};
-	if (spec_resolve(&request, session->tid ? &task : NULL, topology, &spec, &failure) < 0)
+	if (spec_resolve(&request, session->tid ? &task : NULL, topology, GIB, &spec, &failure) < 0)
 		fail_msg("%s", failure.message);
 	claim_init(claim, &spec, topology, lineage, n);
 }

@@ -9,11 +9,13 @@
 
 static struct policy policy;
 static struct failure failure;
+static unsigned n_cpus = 4;
 
 static int parse(const char *text)
 {
 	policy_done(&policy);
-	return config_parse("f", text, strlen(text), &policy, &failure);
+	return config_parse((struct config_source){.path = "f", .n_cpus = n_cpus}, text, strlen(text),
+			    &policy, &failure);
 }
 
 static const struct limits *limits_of(const char *text, uid_t uid)
@@ -34,12 +36,29 @@ TEST(built_in_limits)
 	assert_string_equal(policy.group_name, "sinkd");
 }
 
+TEST(memory_and_logs_follow_the_machine_unless_they_are_given)
+{
+	n_cpus = 8;
+	assert_int_equal(LIMITS("")->memory, GIB);
+	assert_int_equal(LIMITS("")->log_size, 128 * MIB);
+	n_cpus = 144;
+	assert_int_equal(LIMITS("")->memory, 8 * GIB);
+	assert_int_equal(LIMITS("")->log_size, 256 * MIB);
+	assert_int_equal(LIMITS("\"memory\": \"256M\"")->log_size, 32 * MIB);
+	assert_int_equal(limits_ring_budget(LIMITS("\"memory\": \"256M\"")), 64 * MIB);
+	assert_int_equal(
+		limits_of("{\"limits\": {\"log-size\": \"1M\"}, \"users\": {\"7\": {\"leases\": 1}}}", 7)
+			->log_size,
+		MIB);
+	n_cpus = 4;
+}
+
 TEST(the_example_spells_out_the_built_in_limits)
 {
 	struct policy example, defaults;
 	char path[] = SOURCE_DIR "/docs/sinkd.json";
 
-	config_defaults(&defaults);
+	config_defaults(0, &defaults);
 	if (config_load((struct config_source){.path = path}, &example, &failure) < 0)
 		fail_msg("%s", failure.message);
 	assert_memory_equal(&example.limits, &defaults.limits, sizeof(defaults.limits));
@@ -176,6 +195,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(built_in_limits),
+		cmocka_unit_test(memory_and_logs_follow_the_machine_unless_they_are_given),
 		cmocka_unit_test(the_example_spells_out_the_built_in_limits),
 		cmocka_unit_test(values_as_people_write_them),
 		cmocka_unit_test(users_inherit_whatever_the_order),

@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include "fixture.h"
-#include "spec.h"
+#include "resolve.h"
 
 #define BIT(n) (UINT64_C(1) << (n))
 #define REQUEST(...) (&(struct request){__VA_ARGS__})
@@ -20,6 +20,7 @@ static struct topology *topology;
 static struct task self = {.pidfd = -1, .proc_fd = -1};
 static struct failure failure;
 static struct spec spec;
+static uint64_t budget = GIB;
 
 static void use(const char *root)
 {
@@ -34,7 +35,7 @@ static int resolve(const struct request *request)
 	bool wide = request->scope && streq(request->scope, "cpus");
 
 	failure = (struct failure){0};
-	return spec_resolve(request, wide ? NULL : &self, topology, &spec, &failure);
+	return spec_resolve(request, wide ? NULL : &self, topology, budget, &spec, &failure);
 }
 
 #define expect_valid(request)                            \
@@ -78,11 +79,13 @@ TEST(targets_must_suit_the_scope)
 	struct task thread = self;
 	thread.id.tid++;
 
-	assert_int_equal(spec_resolve(REQUEST(.cpus = "0"), &thread, topology, &spec, &failure), -EINVAL);
+	assert_int_equal(spec_resolve(REQUEST(.cpus = "0"), &thread, topology, budget, &spec, &failure),
+			 -EINVAL);
 	assert_contains(failure.message, "is a thread of process");
-	assert_ok(spec_resolve(REQUEST(.scope = "thread", .cpus = "0"), &thread, topology, &spec, &failure));
-	assert_int_equal(spec_resolve(WIDE(), &self, topology, &spec, &failure), -EINVAL);
-	assert_int_equal(spec_resolve(REQUEST(), NULL, topology, &spec, &failure), -EINVAL);
+	assert_ok(spec_resolve(REQUEST(.scope = "thread", .cpus = "0"), &thread, topology, budget, &spec,
+			       &failure));
+	assert_int_equal(spec_resolve(WIDE(), &self, topology, budget, &spec, &failure), -EINVAL);
+	assert_int_equal(spec_resolve(REQUEST(), NULL, topology, budget, &spec, &failure), -EINVAL);
 	expect_refusal(WIDE(.on_exec = CHOICE_YES), -EINVAL, "'on-exec'");
 	expect_refusal(WIDE(.inherit = CHOICE_YES), -EINVAL, "'inherit'");
 	expect_refusal(REQUEST(.scope = "cgroup"), -EINVAL, "process, thread, cpus");
@@ -137,6 +140,46 @@ TEST(sinks_narrow_only_the_default_cpus)
 	expect_valid(WIDE(SINKS("tmc_etr0", "tmc_etf0")));
 	assert_string_equal(spec.routes[1].sink, "tmc_etf0");
 	assert_string_equal(spec.routes[2].sink, "tmc_etr0");
+}
+
+TEST(an_affinity_is_no_ground_for_refusal)
+{
+	cpu_set_t before, one;
+	unsigned cpu = (unsigned)sched_getcpu();
+	char sink[16];
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	assert_ok(sched_getaffinity(0, sizeof(before), &before));
+	assert_ok(sched_setaffinity(0, sizeof(one), &one));
+	use(FIXTURE("trbe"));
+	(void)snprintf(sink, sizeof(sink), "trbe%u", (cpu + 1) % 144);
+	expect_valid(REQUEST(SINKS(sink)));
+	assert_true(cpuset_count(&spec.cpus) == 1 && cpuset_has(&spec.cpus, (cpu + 1) % 144));
+	assert_ok(sched_setaffinity(0, sizeof(before), &before));
+
+	use(FIXTURE("uneven"));
+	expect_valid(REQUEST());
+	assert_true(cpuset_next(&spec.cpus, 2) == CPUS_MAX);
+}
+
+TEST(tracers_that_would_yield_nothing_are_refused)
+{
+	_cleanup_(scratch_done) struct scratch dir = scratch_new();
+
+	scratch_copy_machine(&dir, "shared");
+	use(dir.path);
+	scratch_write(&dir, "bus/coresight/devices/etm2/mgmt/trcauthstatus", "0x88\n");
+	expect_refusal(WIDE(), -ENODEV, "the firmware forbids trace on CPU 2 (TRCAUTHSTATUS)");
+	expect_refusal(WIDE(SINKS("tmc_etr0")), -ENODEV, "CPUs that can be traced: 0-1,3");
+	expect_valid(WIDE(.cpus = "0-1,3"));
+
+	use(FIXTURE("etr-72-old"));
+	expect_refusal(WIDE(), -ENODEV, "no valid trace ID for CPU 48-71; Linux 6.3 has");
+	expect_refusal(REQUEST(.cpus = "47-48"), -ENODEV, "CPUs that can be traced: 0-47");
+	expect_valid(WIDE(.cpus = "0-47"));
+	use(FIXTURE("etr-72"));
+	expect_valid(WIDE());
 }
 
 TEST(bad_sinks_are_refused_with_the_valid_ones)
@@ -267,8 +310,21 @@ TEST(sizes)
 	expect_valid(WIDE(.cpus = "0-15"));
 	assert_int_equal(spec.aux_size, 4 * MIB);
 	expect_valid(WIDE());
+	assert_int_equal(spec.aux_size, 2 * MIB);
+	expect_valid(WIDE(.aux_size = 1));
+	assert_int_equal(spec.aux_size, 16 * page);
+	budget = 64 * MIB;
+	expect_valid(WIDE());
 	assert_int_equal(spec.aux_size, 256 * KIB);
-	assert_true(spec_ring_bytes(&spec, topology) <= 64 * MIB);
+	assert_true(spec_ring_bytes(&spec, topology) <= budget);
+	budget = GIB;
+
+	use(FIXTURE("memories"));
+	expect_valid(WIDE());
+	assert_int_equal(spec.routes[0].buffer_size, 64 * KIB);
+	assert_int_equal(spec.routes[1].buffer_size, 32 * KIB);
+	assert_int_equal(spec.routes[2].buffer_size, 2 * MIB);
+	assert_int_equal(spec.routes[3].buffer_size, 0);
 }
 
 TEST(every_option_tells_sessions_apart)
@@ -333,6 +389,8 @@ int main(void)
 		cmocka_unit_test(cpus_follow_the_affinity),
 		cmocka_unit_test(bad_cpus_are_refused_with_the_valid_ones),
 		cmocka_unit_test(sinks_narrow_only_the_default_cpus),
+		cmocka_unit_test(an_affinity_is_no_ground_for_refusal),
+		cmocka_unit_test(tracers_that_would_yield_nothing_are_refused),
 		cmocka_unit_test(bad_sinks_are_refused_with_the_valid_ones),
 		cmocka_unit_test(default_terms_follow_the_kernel_and_the_tracer),
 		cmocka_unit_test(terms_by_name),

@@ -1,0 +1,1 @@
+install(FILES sinkd.fc sinkd.if sinkd.te DESTINATION ${CMAKE_INSTALL_DATADIR}/sinkd/selinux)
