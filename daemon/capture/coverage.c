@@ -1,45 +1,30 @@
 /* SPDX-License-Identifier: MIT */
 #include "coverage.h"
 
-#include "collect.h"
-#include "events.h"
-#include "privilege.h"
-#include "tracer.h"
 #include "units.h"
 
 #define CHECK_INTERVAL_NSEC (NSEC_PER_SEC / 4)
 
-static struct cpuset untraced_cpus(const struct worker *worker)
+/* Goes by the kernel's count of time, since a task that was on the CPU all along leaves no switch record. */
+static void check_untraced(struct coverage *coverage, struct collector *collector, unsigned cpu, uint64_t now)
 {
-	struct cpuset cpus = worker->cpus;
+	uint64_t total = ring_time_running(&collector->events->rings[cpu], ROLE_SWITCHES);
 
-	cpuset_subtract(&cpus, &worker->covered);
-	return cpus;
-}
+	if (total > coverage->untraced_nsec[cpu] && collector->started) {
+		uint64_t spent = total - coverage->untraced_nsec[cpu];
+		struct loss loss =
+			loss_since(SINKD_GAP_UNTRACED_CPU, false, now - MIN(spent, now - coverage->checked));
 
-/* The kernel's count covers even a task that was there all along, and so never switched. */
-static void check_untraced(struct worker *worker, struct ring *ring, uint64_t now)
-{
-	uint64_t total = ring_time_running(ring, ROLE_SWITCHES);
-
-	if (total > ring->untraced_nsec && worker->started) {
-		uint64_t spent = total - ring->untraced_nsec;
-		struct loss loss = {
-			.cause = SINKD_GAP_UNTRACED_CPU,
-			.cpu = ring->cpu,
-			.from = now - MIN(spent, now - ring->checked),
-			.until = now,
-		};
-
-		gaps_add(&worker->gaps, loss,
+		loss.cpu = cpu;
+		gaps_add(collector->tracker->gaps, loss,
 			 "the target ran for %s on CPU %u, but the lease covers only CPUs %s",
-			 DURATION_TEXT(spent / NSEC_PER_USEC), ring->cpu, CPUSET_TEXT(&worker->covered));
+			 DURATION_TEXT(spent / NSEC_PER_USEC), cpu, CPUSET_TEXT(&collector->events->covered));
 	}
-	ring->untraced_nsec = total;
-	cpuset_remove(&worker->ledger.heard, ring->cpu);
+	coverage->untraced_nsec[cpu] = total;
+	tracker_listen(collector->tracker, cpus_only(cpu));
 }
 
-/* Going offline removes a CPU's events for good, and all that shows is that their clocks stop. */
+/* Going offline removes a CPU's events for good, and the only sign is that their clocks stop. */
 static bool is_alive(const struct ring *ring)
 {
 	uint64_t before = ring_time_running(ring, ROLE_TRACKING);
@@ -47,88 +32,53 @@ static bool is_alive(const struct ring *ring)
 	return ring_time_running(ring, ROLE_TRACKING) > before;
 }
 
-static int reopen(struct worker *worker, struct ring *ring)
+static int check_online(const struct coverage *coverage, struct collector *collector, unsigned cpu)
 {
-	struct sinkd_wire_tracer tracer;
-	struct failure failure;
+	struct events *events = collector->events;
+	int r = 0;
 
-	if (tracer_read(SYSFS_ROOT, ring->cpu, &tracer) < 0 || privilege_use(true) < 0)
+	if (is_alive(&events->rings[cpu]))
 		return 0;
-	int opened = events_open_cpu(worker, ring->cpu, &failure);
-	int r = privilege_use(false);
+	if (collector->started) {
+		struct loss loss = loss_since(SINKD_GAP_CPU_OFFLINE, false, coverage->checked);
 
-	/* It stays a gap, and the next check tries again. */
-	if (opened < 0) {
-		ring_close(ring);
-		return r;
+		loss.cpu = cpu;
+		gaps_add(collector->tracker->gaps, loss,
+			 "CPU %u went offline, and is traced again once it is back", cpu);
 	}
-	ring->reopened = true;
-	if (r < 0 || !worker->started)
-		return r;
-
-	struct cpuset one = {0};
-	cpuset_add(&one, ring->cpu);
-	return events_enable(worker, &one);
-}
-
-static void report_offline(struct worker *worker, unsigned cpu, uint64_t now)
-{
-	struct loss loss = {
-		.cause = SINKD_GAP_CPU_OFFLINE,
-		.cpu = cpu,
-		.from = worker->rings[cpu].checked,
-		.until = now,
-	};
-
-	if (worker->started)
-		gaps_add(&worker->gaps, loss, "CPU %u went offline, and is traced again once it is back",
-			 cpu);
-}
-
-static int check_online(struct worker *worker, struct ring *ring, uint64_t now)
-{
-	if (ring->records && is_alive(ring))
+	/* A CPU that was offline at the grant stays closed, because no reader knows its tracer. */
+	if (!cpuset_has(&events->covered, cpu))
 		return 0;
-	report_offline(worker, ring->cpu, now);
 
-	/* The second round takes what the first left in the backlog. */
-	for (int round = 0; ring->records && round < 2; round++) {
-		int r = collect(worker);
-		if (r < 0)
-			return r;
-	}
-	ring_close(ring);
-	return reopen(worker, ring);
+	/* Reopening unmaps the CPU's last chunks. The first round may leave those in the backlog. */
+	for (int round = 0; r >= 0 && events->rings[cpu].records && round < 2; round++)
+		r = collect(collector);
+	if (r >= 0)
+		r = events_reopen_cpu(events, cpu);
+	return r > 0 && collector->started ? events_switch(events, cpus_only(cpu), true) : MIN(r, 0);
 }
 
-int coverage_check(struct worker *worker)
+int coverage_check(struct coverage *coverage, struct collector *collector)
 {
-	const struct cpuset *cpus = worker_is_cpu_wide(worker) ? &worker->order.spec.cpus : &worker->cpus;
+	const struct events *events = collector->events;
+	struct cpuset untraced = cpus_minus(events->cpus, events->covered);
 	uint64_t now = now_nsec(CLOCK_MONOTONIC);
 	int r = 0;
 
-	CPUSET_FOREACH(cpu, cpus) {
-		struct ring *ring = &worker->rings[cpu];
-		bool covered = cpuset_has(&worker->covered, cpu);
-
-		if (!worker_is_cpu_wide(worker) && !covered)
-			check_untraced(worker, ring, now);
-		else if (!covered) /* offline at the grant, so that no reader knows its tracer */
-			report_offline(worker, cpu, now);
-		else if (worker_is_cpu_wide(worker) && r >= 0)
-			r = check_online(worker, ring, now);
-		ring->checked = now;
-	}
-	worker->coverage_due = now + CHECK_INTERVAL_NSEC;
+	CPUSET_FOREACH(cpu, &untraced)
+		check_untraced(coverage, collector, cpu, now);
+	if (events_are_cpu_wide(events))
+		CPUSET_FOREACH(cpu, &events->spec->cpus)
+			r = r < 0 ? r : check_online(coverage, collector, cpu);
+	coverage->checked = now;
 	return r;
 }
 
-uint64_t coverage_next_due(const struct worker *worker)
+uint64_t coverage_next_due(const struct coverage *coverage, const struct collector *collector)
 {
-	struct cpuset untraced = untraced_cpus(worker);
+	const struct events *events = collector->events;
+	bool needed = events_are_cpu_wide(events) ||
+		      cpus_any(cpus_minus(collector->tracker->heard, events->covered));
 
-	if (worker->started &&
-	    (worker_is_cpu_wide(worker) || cpuset_overlaps(&untraced, &worker->ledger.heard)))
-		return worker->coverage_due;
-	return UINT64_MAX;
+	return collector->started && needed ? coverage->checked + CHECK_INTERVAL_NSEC : UINT64_MAX;
 }

@@ -1,18 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * sinkd-capture: one process for each grant, because the kernel knows a sink's user by the thread that
- * opened the events. That is the main thread here, so it outlives them.
+ * opened the events. Here that is the main thread, which lives as long as the events do.
  */
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "coverage.h"
-#include "drain.h"
-#include "events.h"
+#include "drains.h"
 #include "fileio.h"
-#include "pidfd.h"
 #include "privilege.h"
 #include "segment.h"
 #include "units.h"
@@ -20,8 +17,16 @@
 
 #define EXIT_USAGE 64
 
-struct loop {
-	bool lively; /* the last look found records, so more are likely */
+/* The parts of the one capture that this process serves. Each is changed only through its own functions. */
+struct worker {
+	struct capture_order order;
+	struct log_writer writer;
+	struct events events;
+	struct gaps gaps;
+	struct tracker tracker;
+	struct collector collector;
+	struct coverage coverage;
+	struct drains *drains;
 	bool target_gone;
 	bool finished;
 };
@@ -40,29 +45,6 @@ static void limit_sample_rates(struct spec *spec)
 		spec->samples[i].frequency = MIN(spec->samples[i].frequency, most);
 }
 
-static int read_order(struct worker *worker, struct failure *failure)
-{
-	int r = pread_full(CAPTURE_FD_ORDER, &worker->order, sizeof(worker->order), 0);
-	if (r < 0 || worker->order.size != sizeof(worker->order))
-		return fail(failure, -EPROTO, "sinkd was upgraded while running; restart it");
-
-	limit_sample_rates(&worker->order.spec);
-	r = output_open(&worker->output, worker->order.log_offset);
-	if (r < 0)
-		return fail(failure, r, "cannot map the session's log: %m");
-	if (worker_is_cpu_wide(worker))
-		return 0;
-
-	/* Before Linux 6.9, a thread comes as the pidfd of its process. */
-	r = task_from_tid(worker->order.spec.target.tid, &worker->target);
-	if (r >= 0 && (!task_id_equal(worker->target.id, worker->order.spec.target) ||
-		       pidfd_signal(CAPTURE_FD_TARGET, 0) == -ESRCH))
-		r = -ESRCH;
-	if (r == -ESRCH)
-		return fail(failure, r, "the target has exited");
-	return r < 0 ? fail(failure, r, "cannot look at the target: %m") : 0;
-}
-
 static void raise_file_limit(void)
 {
 	struct rlimit limit;
@@ -73,81 +55,97 @@ static void raise_file_limit(void)
 	}
 }
 
-static int set_up(struct worker *worker, struct failure *failure)
+static int open_events(struct worker *worker, struct failure *failure)
 {
-	raise_file_limit();
-	int r = read_order(worker, failure);
+	_cleanup_(threads_done) struct threads threads;
+	const struct spec *spec = &worker->order.spec;
+
+	int r = threads_init(&threads, &worker->order, failure);
 	if (r >= 0)
-		r = events_prepare(worker, failure);
-	if (r >= 0 && ledger_init(&worker->ledger, &worker->order.spec, &worker->covered, &worker->gaps) < 0)
+		r = events_init(&worker->events, spec, "/sys", failure);
+	if (r >= 0 && tracker_init(&worker->tracker, spec, &worker->events.covered, &worker->gaps) < 0)
 		r = fail_oom(failure);
 	if (r >= 0)
-		r = events_open(worker, failure);
-	if (r >= 0)
-		r = segment_put(worker, failure);
+		r = events_open(&worker->events, &threads, &worker->gaps, failure);
+	return r < 0 ? r : segment_put(&worker->writer.frames, &worker->events, &threads, failure);
+}
+
+static int set_up(struct worker *worker, struct failure *failure)
+{
+	int r = pread_full(CAPTURE_FD_ORDER, &worker->order, sizeof(worker->order), 0);
+	if (r < 0 || worker->order.size != sizeof(worker->order))
+		return fail(failure, -EPROTO, "sinkd was upgraded while running; restart it");
+	limit_sample_rates(&worker->order.spec);
+	raise_file_limit();
+
+	r = log_writer_open(&worker->writer, worker->order.log_offset);
+	if (r < 0)
+		return fail(failure, r, "cannot map the session's log: %m");
+	r = open_events(worker, failure);
 	if (r < 0)
 		return r;
-	worker->ledger.own_pid = (uint32_t)getpid();
-	threads_done(&worker->threads);
 
-	/* Only this thread can reopen a CPU that was offline as the same user of the sink. */
-	r = privilege_drop(worker_is_cpu_wide(worker));
+	/* A CPU-wide session reopens a CPU that was offline. To be the same user of the sink, this thread
+	 * must. */
+	r = privilege_drop(events_are_cpu_wide(&worker->events));
 	if (r < 0)
 		return fail(failure, r, "cannot drop the worker's capabilities: %m");
-	return drain_prepare(worker, failure);
+	worker->collector = (struct collector){
+		.events = &worker->events, .tracker = &worker->tracker, .writer = &worker->writer};
+	return drains_new(&worker->collector, &worker->drains, failure);
 }
 
 static int flush(struct worker *worker)
 {
-	int r = drain_flush(worker);
+	int r = drains_flush(worker->drains);
 
-	if (r >= 0 && worker->started)
-		r = coverage_check(worker);
-	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), true, &worker->output.frames);
+	if (r >= 0 && worker->collector.started)
+		r = coverage_check(&worker->coverage, &worker->collector);
+	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), true, &worker->writer.frames);
 	return r;
 }
 
-static int obey(struct worker *worker, struct loop *loop)
+static int stop(struct worker *worker)
+{
+	return worker->collector.started ? window_close(&worker->collector, &worker->coverage)
+					 : flush(worker);
+}
+
+static int obey(struct worker *worker)
 {
 	enum capture_command command;
 	int r = -EPROTO;
 
 	ssize_t n = recv(CAPTURE_FD_SOCKET, &command, sizeof(command), 0);
-	if (n <= 0) {
-		loop->finished = true;
-		return 0;
-	}
+	worker->finished = n <= 0 || command == CAPTURE_FINISH;
 	if (n != sizeof(command))
-		return r;
+		return n <= 0 ? 0 : r;
 
-	loop->finished = command == CAPTURE_FINISH;
-	if (command == CAPTURE_START || command == CAPTURE_ARM)
-		r = worker->started ? 0 : window_open(worker, command == CAPTURE_ARM);
-	else if (command == CAPTURE_STOP || command == CAPTURE_FINISH)
-		r = worker->started ? window_close(worker) : flush(worker);
-	else if (command == CAPTURE_FLUSH)
+	if ((command == CAPTURE_START || command == CAPTURE_ARM) && !worker->collector.started) {
+		r = window_open(&worker->collector, &worker->coverage, command == CAPTURE_ARM);
+		drains_reset_timers(worker->drains);
+	} else if (command == CAPTURE_STOP || command == CAPTURE_FINISH) {
+		r = stop(worker);
+	} else if (command == CAPTURE_FLUSH) {
 		r = flush(worker);
-	return r < 0 ? r : output_report(&worker->output, CAPTURE_DONE);
+	}
+	if (r < 0)
+		return r;
+	return worker->finished
+		       ? log_writer_report_finish(&worker->writer, events_have_tasks(&worker->events))
+		       : log_writer_report(&worker->writer, CAPTURE_DONE);
 }
 
-static int tick(struct worker *worker, struct loop *loop)
+static int tick(struct worker *worker)
 {
-	int r = drain_tick(worker);
+	int r = drains_tick(worker->drains);
 
-	loop->lively = r > 0;
-	if (r >= 0 && !worker->started)
-		r = window_silence_strays(worker);
-	if (r >= 0 && now_nsec(CLOCK_MONOTONIC) >= coverage_next_due(worker))
-		r = coverage_check(worker);
-	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), false, &worker->output.frames);
-	return r < 0 ? r : output_report(&worker->output, CAPTURE_WROTE);
-}
-
-/* While records keep coming, a timer takes them in batches, instead of each one waking the worker. */
-static bool runs_on_timer(const struct worker *worker, const struct loop *loop)
-{
-	return drain_is_pending(worker) || backlog_count(&worker->backlog) > 0 ||
-	       (loop->lively && worker->order.spec.drain != DRAIN_OFF);
+	if (r >= 0 && worker->collector.stray)
+		r = collect_strays(&worker->collector);
+	if (r >= 0 && now_nsec(CLOCK_MONOTONIC) >= coverage_next_due(&worker->coverage, &worker->collector))
+		r = coverage_check(&worker->coverage, &worker->collector);
+	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), false, &worker->writer.frames);
+	return r < 0 ? r : log_writer_report(&worker->writer, CAPTURE_WROTE);
 }
 
 static int wait_until(struct pollfd *fds, size_t n, uint64_t deadline)
@@ -160,82 +158,83 @@ static int wait_until(struct pollfd *fds, size_t n, uint64_t deadline)
 	return 0;
 }
 
-/* Fills in one fd for each ring, in order. Returns how many of them still have a task. */
-static size_t watch_rings(struct worker *worker, struct pollfd *fds)
+/* Fills in one fd for each ring, in order. Returns whether any of them still has a task. */
+static bool watch_rings(struct events *events, struct pollfd *fds)
 {
-	size_t n_alive = 0;
+	bool alive = false;
 
-	CPUSET_FOREACH(cpu, &worker->cpus) {
-		*fds = (struct pollfd){.fd = ring_watched_fd(&worker->rings[cpu]), .events = POLLIN};
-		n_alive += fds++->fd >= 0;
+	CPUSET_FOREACH(cpu, &events->cpus) {
+		*fds = (struct pollfd){.fd = ring_watched_fd(&events->rings[cpu]), .events = POLLIN};
+		alive |= fds++->fd >= 0;
 	}
-	return n_alive;
+	return alive;
 }
 
-static void note_hangups(struct worker *worker, const struct pollfd *fds)
+static void note_hangups(struct events *events, const struct pollfd *fds)
 {
-	CPUSET_FOREACH(cpu, &worker->cpus)
+	CPUSET_FOREACH(cpu, &events->cpus)
 		if (fds++->revents & (POLLHUP | POLLERR))
-			ring_watch_next(&worker->rings[cpu]);
+			ring_watch_next(&events->rings[cpu]);
 }
 
-static int report_target_gone(struct worker *worker, struct loop *loop)
+static int report_target_gone(struct worker *worker)
 {
 	int r = flush(worker);
 
-	loop->target_gone = true;
-	return r < 0 ? r : output_report(&worker->output, CAPTURE_TARGET_GONE);
+	worker->target_gone = true;
+	return r < 0 ? r : log_writer_report(&worker->writer, CAPTURE_TARGET_GONE);
 }
 
-static int iterate(struct worker *worker, struct loop *loop)
+/* Sleeps until the next drain is due or, if none is, until a ring has a record. */
+static int iterate(struct worker *worker)
 {
 	struct pollfd fds[1 + CPUS_MAX];
+	uint64_t deadline = drains_next_due(worker->drains);
 	size_t n = 1;
-	uint64_t deadline = MIN(gaps_next_due(&worker->gaps), coverage_next_due(worker));
 
-	deadline = MIN(deadline, output_next_due(&worker->output));
 	fds[0] = (struct pollfd){.fd = CAPTURE_FD_SOCKET, .events = POLLIN};
-	if (runs_on_timer(worker, loop))
-		deadline = MIN(deadline, worker->last_drain + worker->pace.period);
-	else if (watch_rings(worker, fds + 1) > 0)
-		n += cpuset_count(&worker->cpus);
-	else if (!loop->target_gone && !worker_is_cpu_wide(worker))
-		return report_target_gone(worker, loop);
+	if (deadline == UINT64_MAX && watch_rings(&worker->events, fds + 1))
+		n += cpuset_count(&worker->events.cpus);
+	else if (deadline == UINT64_MAX && !worker->target_gone && !events_are_cpu_wide(&worker->events))
+		return report_target_gone(worker);
 
-	int r = wait_until(fds, n, deadline);
+	deadline = MIN(deadline, gaps_next_due(&worker->gaps));
+	deadline = MIN(deadline, coverage_next_due(&worker->coverage, &worker->collector));
+	int r = wait_until(fds, n, MIN(deadline, log_writer_next_due(&worker->writer)));
 	if (r < 0)
 		return r;
 	if (n > 1) {
-		note_hangups(worker, fds + 1);
-		worker->last_drain = now_nsec(CLOCK_MONOTONIC); /* nothing ran while we slept */
+		note_hangups(&worker->events, fds + 1);
+		drains_reset_timers(worker->drains);
 	}
 	if (fds[0].revents != 0)
-		r = obey(worker, loop);
-	return r < 0 || loop->finished ? r : tick(worker, loop);
+		r = obey(worker);
+	return r < 0 || worker->finished ? r : tick(worker);
 }
 
 static int run(struct worker *worker, struct failure *failure)
 {
-	struct loop loop = {0};
-
 	int r = set_up(worker, failure);
 	if (r < 0)
 		return r;
-	r = output_report(&worker->output, CAPTURE_READY);
-	while (r >= 0 && !loop.finished)
-		r = iterate(worker, &loop);
-	return r < 0 ? fail(failure, -EIO, "the capture failed: %s", strerror(-r)) : 0;
+	r = log_writer_report(&worker->writer, CAPTURE_READY);
+	while (r >= 0 && !worker->finished)
+		r = iterate(worker);
+	if (r >= 0)
+		return 0;
+
+	/* The last chunk may show what led up to the failure, so it is saved if it still can be. */
+	(void)stop(worker);
+	return fail(failure, -EIO, "the capture failed: %s", strerror(-r));
 }
 
 static void worker_done(struct worker *worker)
 {
-	events_close(worker);
-	holders_free(TAKE_PTR(worker->holders));
-	ledger_done(&worker->ledger);
-	backlog_done(&worker->backlog);
-	output_close(&worker->output);
-	threads_done(&worker->threads);
-	task_done(&worker->target);
+	drains_free(worker->drains);
+	events_done(&worker->events);
+	tracker_done(&worker->tracker);
+	collector_done(&worker->collector);
+	log_writer_close(&worker->writer);
 }
 
 int main(void)
@@ -249,14 +248,14 @@ int main(void)
 		return EXIT_USAGE;
 	}
 
-	/* When the service stops, the broker asks for a final drain. Its death closes the socket. */
+	/* Only the broker ends a worker: by asking for a final drain, or by dying, which closes the socket.
+	 */
 	(void)signal(SIGTERM, SIG_IGN);
 	(void)signal(SIGINT, SIG_IGN);
 
-	worker.target = TASK_NONE;
 	int r = run(&worker, &failure);
 	if (r < 0)
-		output_report_failure(&worker.output, &failure);
+		log_writer_report_failure(&worker.writer, &failure);
 	worker_done(&worker);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

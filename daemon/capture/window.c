@@ -1,81 +1,53 @@
 /* SPDX-License-Identifier: MIT */
 #include "window.h"
 
-#include "collect.h"
-#include "coverage.h"
-#include "events.h"
-#include "frame.h"
-
-static void put_window(struct worker *worker)
+int window_open(struct collector *collector, struct coverage *coverage, bool wait_for_exec)
 {
-	struct sinkd_wire_window window = {
-		.size = sizeof(window),
-		.started = worker->started,
-		.monotonic_nsec = now_nsec(CLOCK_MONOTONIC),
-	};
-
-	frame_put(&worker->output.frames, SINKD_FRAME_WINDOW, &window, sizeof(window), NULL);
-}
-
-int window_silence_strays(struct worker *worker)
-{
-	if (!worker->stray)
-		return 0;
-
-	int r = events_disable(worker, &worker->cpus);
-	if (r >= 0)
-		r = collect(worker);
-	ledger_end_disable(&worker->ledger, now_nsec(CLOCK_MONOTONIC));
-	worker->stray = false;
-	return r;
-}
-
-int window_open(struct worker *worker, bool wait_for_exec)
-{
-	int r = collect(worker);
+	int r = collect(collector);
 	if (r < 0)
 		return r;
 
-	/* An exec enables the events whether or not the session is started. */
-	bool armed = wait_for_exec && worker->order.spec.on_exec && !worker->ledger.exec_seen && !worker->stray;
-	worker->ledger.exec_seen = !armed;
-	worker->stray |= worker->order.spec.on_exec && !armed;
-	r = window_silence_strays(worker);
+	/* An exec enables the events even while stopped, and the window must not get what they made then. */
+	bool armed = wait_for_exec && collector->tracker->awaits_exec && !collector->stray;
+	if (collector->stray || (collector->events->spec->on_exec && !armed))
+		r = collect_strays(collector);
 	if (r >= 0)
-		r = coverage_check(worker);
+		r = coverage_check(coverage, collector);
 	if (r < 0)
 		return r;
 
-	worker->started = true;
-	put_window(worker);
-	r = armed ? 0 : events_enable(worker, &worker->cpus);
+	collector_set_started(collector, true);
+	if (!armed) {
+		tracker_skip_exec(collector->tracker);
+		r = events_switch(collector->events, collector->events->cpus, true);
+	}
 	if (r >= 0)
-		r = collect(worker);
-	worker->ledger.live = true;
-	worker->last_drain = now_nsec(CLOCK_MONOTONIC);
+		r = collect(collector);
+	tracker_set_live(collector->tracker, true);
 	return r;
 }
 
-int window_close(struct worker *worker)
+int window_close(struct collector *collector, struct coverage *coverage)
 {
-	int r = collect(worker);
+	bool cpu_wide = events_are_cpu_wide(collector->events);
+	int r = collect(collector);
 
-	ledger_begin_disable(&worker->ledger);
-	if (r >= 0 && worker_is_cpu_wide(worker))
-		r = coverage_check(worker); /* which may enable a CPU */
+	/* Checking a CPU-wide session can enable a reopened CPU, so it comes before the events go off. */
+	tracker_begin_disable(collector->tracker);
+	if (r >= 0 && cpu_wide)
+		r = coverage_check(coverage, collector);
 	if (r >= 0)
-		r = events_disable(worker, &worker->cpus);
+		r = events_switch(collector->events, collector->events->cpus, false);
 	if (r >= 0)
-		r = collect(worker);
-	if (r >= 0 && !worker_is_cpu_wide(worker))
-		r = coverage_check(worker);
+		r = collect(collector);
+	if (r >= 0 && !cpu_wide)
+		r = coverage_check(coverage, collector);
 	if (r < 0)
 		return r;
 
 	uint64_t now = now_nsec(CLOCK_MONOTONIC);
-	ledger_end_disable(&worker->ledger, now);
-	gaps_put(&worker->gaps, now, true, &worker->output.frames);
-	worker->started = false;
-	put_window(worker);
+	tracker_end_disable(collector->tracker, now);
+	gaps_put(collector->tracker->gaps, now, true, &collector->writer->frames);
+	collector_set_started(collector, false);
 	return 0;
 }

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Start and Stop. */
+/* Start and Stop. The time between them is a window. */
 #pragma once
 
-#include "worker.h"
+#include "coverage.h"
 
-int window_open(struct worker *worker, bool wait_for_exec);
-int window_close(struct worker *worker);
-
-/* Turns off events that came on while stopped, and discards what they made. */
-int window_silence_strays(struct worker *worker);
+/* With `wait_for_exec`, events that were opened to wait for the target's exec are left to do that. */
+int window_open(struct collector *collector, struct coverage *coverage, bool wait_for_exec);
+int window_close(struct collector *collector, struct coverage *coverage);

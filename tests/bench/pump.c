@@ -10,7 +10,7 @@
 #include "attr.h"
 #include "fileio.h"
 #include "frame.h"
-#include "output.h"
+#include "log-writer.h"
 #include "tracer.h"
 
 /* What the drain timer aims for with the default ring. */
@@ -20,7 +20,7 @@
 
 static uint8_t ring[RING_BYTES];
 static struct capture_order order;
-static struct output output;
+static struct log_writer writer;
 
 static void check(int r, const char *what)
 {
@@ -41,12 +41,12 @@ static void put_event(enum role role)
 {
 	union attr attr = attr_build(&order.spec, role, 0);
 	struct sinkd_wire_event event = {.size = sizeof(event), .attr_size = attr.perf.size, .n_ids = 1};
-	size_t start = frame_begin(&output.frames, SINKD_SECTION_EVENT);
+	size_t start = frame_begin(&writer.frames, SINKD_SECTION_EVENT);
 
-	buffer_append(&output.frames, &event, sizeof(event));
-	buffer_append(&output.frames, &attr, event.attr_size);
-	buffer_append(&output.frames, &(uint64_t){EVENT_ID + ROLE_TRACE - role}, sizeof(uint64_t));
-	frame_end(&output.frames, start);
+	buffer_append(&writer.frames, &event, sizeof(event));
+	buffer_append(&writer.frames, &attr, event.attr_size);
+	buffer_append(&writer.frames, &(uint64_t){EVENT_ID + ROLE_TRACE - role}, sizeof(uint64_t));
+	frame_end(&writer.frames, start);
 }
 
 static void put_segment(void)
@@ -56,14 +56,14 @@ static void put_segment(void)
 					     .pmu_type = order.spec.pmu_type,
 					     .cpus_possible = 1,
 					     .cpus_online = 1};
-	size_t start = frame_begin(&output.frames, SINKD_FRAME_SEGMENT);
+	size_t start = frame_begin(&writer.frames, SINKD_FRAME_SEGMENT);
 
 	check(tracer_read(setting("PUMP_SYSFS"), 0, &tracer), "read the tracer");
-	buffer_append(&output.frames, &segment, sizeof(segment));
+	buffer_append(&writer.frames, &segment, sizeof(segment));
 	put_event(ROLE_TRACE);
 	put_event(ROLE_TRACKING);
-	frame_put(&output.frames, SINKD_SECTION_TRACER, &tracer, sizeof(tracer), NULL);
-	frame_end(&output.frames, start);
+	frame_put(&writer.frames, SINKD_SECTION_TRACER, &tracer, sizeof(tracer), NULL);
+	frame_end(&writer.frames, start);
 }
 
 static void pump(uint64_t total)
@@ -78,14 +78,14 @@ static void pump(uint64_t total)
 			.sample = {.time = offset + 1, .id = EVENT_ID},
 		};
 
-		while (output_room(&output) < 2 * CHUNK_BYTES)
+		while (log_writer_room(&writer) < 2 * CHUNK_BYTES)
 			(void)usleep(200);
-		size_t start = frame_begin(&output.frames, SINKD_FRAME_CHUNK);
-		buffer_append(&output.frames, &chunk, sizeof(chunk));
-		buffer_append(&output.frames, &source, sizeof(source));
-		output_end_frame(&output, start,
+		size_t start = frame_begin(&writer.frames, SINKD_FRAME_CHUNK);
+		buffer_append(&writer.frames, &chunk, sizeof(chunk));
+		buffer_append(&writer.frames, &source, sizeof(source));
+		log_writer_end_frame(&writer, start,
 				 &(struct span){{ring + offset % RING_BYTES, ring}, {CHUNK_BYTES}});
-		check(output_report(&output, CAPTURE_WROTE), "write a chunk");
+		check(log_writer_report(&writer, CAPTURE_WROTE), "write a chunk");
 	}
 	_cleanup_close_ int gate = open(setting("PUMP_GATE"), O_WRONLY | O_CLOEXEC);
 	check(gate < 0 ? negative_errno() : 0, "open the gate");
@@ -96,15 +96,15 @@ static void serve(uint64_t total)
 	enum capture_command command = CAPTURE_STOP;
 
 	check(pread_full(CAPTURE_FD_ORDER, &order, sizeof(order), 0), "read the order");
-	check(output_open(&output, order.log_offset), "map the log");
+	check(log_writer_open(&writer, order.log_offset), "map the log");
 	put_segment();
-	check(output_report(&output, CAPTURE_READY), "write the segment");
+	check(log_writer_report(&writer, CAPTURE_READY), "write the segment");
 	while (command != CAPTURE_FINISH && recv(CAPTURE_FD_SOCKET, &command, sizeof(command), 0) > 0) {
-		check(output_report(&output, CAPTURE_DONE), "answer");
+		check(log_writer_report(&writer, CAPTURE_DONE), "answer");
 		if (command == CAPTURE_START)
 			pump(total);
 	}
-	output_close(&output);
+	log_writer_close(&writer);
 }
 
 static void write_directly(const char *path, uint64_t total)

@@ -1,4 +1,4 @@
-foreach(name attr gaps ledger pace record synthesize)
-  sinkd_unit_test(${name} capture-logic)
+foreach(name attr gaps pace record synthesize tracker)
+  sinkd_unit_test(${name} capture-drain)
   target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/fixtures)
 endforeach()

@@ -1,0 +1,4 @@
+find_package(Threads REQUIRED)
+sinkd_module(capture-drain
+  SOURCES blockers.c drain.c drains.c pace.c patience.c plan.c cpu-wide.c gapless.c sweep.c
+  USES capture-write Threads::Threads)

@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: MIT */
+#include "blockers.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#include "cleanup.h"
+#include "clock.h"
+#include "privilege.h"
+
+/* Just below the kernel's interrupt threads. */
+#define HOLD_PRIORITY 49
+#define SWEEP_MAX_NSEC (20000 * NSEC_PER_USEC)
+/* How long a CPU without the target has to come free, and how long it is not asked again if it does not. */
+#define SPARE_ARRIVAL_NSEC (NSEC_PER_SEC / 10)
+#define SHUN_NSEC (2 * NSEC_PER_SEC)
+#define CLOCK_TURNS 32
+#define STALE_ROUNDS (1U << 16)
+#define STACK_SIZE (256 * KIB)
+
+struct blocker {
+	struct blockers *all;
+	pthread_t thread;
+	unsigned cpu;
+	_Atomic uint32_t called;  /* the last round that it was woken for */
+	_Atomic uint32_t arrived; /* the last round in which it got a CPU */
+	_Atomic bool placed;      /* that was its own CPU */
+	_Atomic bool wanted;
+	struct blocker *_Atomic next; /* to wake once it has arrived */
+	uint64_t shunned_until;
+};
+
+struct blockers {
+	_Atomic uint32_t round;    /* counts the calls of blockers_sweep and blockers_seize */
+	_Atomic uint32_t complete; /* the last round whose last blocker arrived */
+	_Atomic uint64_t deadline;
+	_Atomic bool keep; /* the CPUs stay held after the last blocker has arrived */
+	_Atomic bool quit;
+	bool realtime;
+	struct cpuset wanted;
+	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
+	cpu_set_t roaming; /* its affinity otherwise */
+	struct blocker *by_cpu[CPUS_MAX];
+};
+
+static void futex_wait(_Atomic uint32_t *word, uint32_t seen, const struct timespec *timeout)
+{
+	(void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, timeout, NULL, 0);
+}
+
+/* Never sets the word back to an earlier round, which a thread that was delayed would otherwise do. */
+static void futex_post(_Atomic uint32_t *word, uint32_t round)
+{
+	uint32_t seen = *word;
+
+	while (seen - round - 1 >= STALE_ROUNDS && !atomic_compare_exchange_weak(word, &seen, round))
+		;
+	(void)syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static cpu_set_t only(unsigned cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return set;
+}
+
+static int move_to(unsigned cpu)
+{
+	cpu_set_t set = only(cpu);
+
+	return sched_setaffinity(0, sizeof(set), &set) < 0 ? negative_errno() : 0;
+}
+
+void blockers_pause(void)
+{
+	/* A real-time thread yields only to its equals, and the system call makes less trace than a bare
+	 * loop. */
+	(void)sched_yield();
+}
+
+static void linger(const struct blocker *blocker, uint32_t round)
+{
+	const struct blockers *all = blocker->all;
+
+	/* A CPU-wide session traces this loop, and reading the clock each time would multiply that trace. */
+	for (unsigned turn = 1; blocker->wanted && blocker->called == round; turn++) {
+		if (turn % CLOCK_TURNS == 0 && now_nsec(CLOCK_MONOTONIC) >= all->deadline)
+			return;
+		if (all->keep)
+			blockers_pause();
+		else if (all->complete == round)
+			return;
+	}
+}
+
+static void take_turn(struct blocker *blocker, uint32_t round)
+{
+	struct blockers *all = blocker->all;
+	struct blocker *next = blocker->next;
+
+	/* The thread loses its affinity when the CPU goes offline. */
+	blocker->placed = sched_getcpu() == (int)blocker->cpu || move_to(blocker->cpu) >= 0;
+
+	if (next) {
+		blocker->arrived = round;
+		futex_post(&next->called, round);
+	} else {
+		all->complete = round;
+		futex_post(&blocker->arrived, round);
+	}
+	if (blocker->placed)
+		linger(blocker, round);
+}
+
+static void *run_blocker(void *argument)
+{
+	struct blocker *blocker = argument;
+
+	(void)privilege_drop(false);
+	for (uint32_t seen = 0; !blocker->all->quit;) {
+		futex_wait(&blocker->called, seen, NULL);
+		uint32_t round = blocker->called;
+
+		if (round != seen && round == blocker->all->round && blocker->wanted)
+			take_turn(blocker, round);
+		seen = round;
+	}
+	return NULL;
+}
+
+/* The thread inherits the caller's scheduling policy. */
+static int start_blocker(struct blockers *blockers, unsigned cpu)
+{
+	_cleanup_free_ struct blocker *blocker = calloc(1, sizeof(*blocker));
+	cpu_set_t set = only(cpu);
+	pthread_attr_t attr;
+
+	if (!blocker || pthread_attr_init(&attr) != 0)
+		return -ENOMEM;
+	blocker->all = blockers;
+	blocker->cpu = cpu;
+	(void)pthread_attr_setstacksize(&attr, STACK_SIZE);
+	(void)pthread_attr_setaffinity_np(&attr, sizeof(set), &set);
+	int r = -pthread_create(&blocker->thread, &attr, run_blocker, blocker);
+	(void)pthread_attr_destroy(&attr);
+	if (r == 0)
+		blockers->by_cpu[cpu] = TAKE_PTR(blocker);
+	return r;
+}
+
+struct blockers *blockers_new(void)
+{
+	struct blockers *blockers = calloc(1, sizeof(*blockers));
+
+	if (!blockers)
+		return NULL;
+	blockers->home = CPUS_MAX;
+	(void)sched_getaffinity(0, sizeof(blockers->roaming), &blockers->roaming);
+	return blockers;
+}
+
+bool blockers_go_realtime(struct blockers *blockers)
+{
+	if (!blockers->realtime)
+		blockers->realtime =
+			sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){HOLD_PRIORITY}) == 0;
+	return blockers->realtime;
+}
+
+void blockers_free(struct blockers *blockers)
+{
+	if (!blockers)
+		return;
+	blockers->quit = true;
+	uint32_t never = blockers->round + 1;
+	cpu_set_t anywhere;
+
+	/* A real-time task may be keeping a thread from its CPU, and so from exiting. */
+	memset(&anywhere, 0xff, sizeof(anywhere));
+
+	FOREACH_ELEMENT(blocker, blockers->by_cpu)
+		if (*blocker) {
+			(void)pthread_setaffinity_np((*blocker)->thread, sizeof(anywhere), &anywhere);
+			futex_post(&(*blocker)->called, never);
+			(void)pthread_join((*blocker)->thread, NULL);
+			free(*blocker);
+		}
+	free(blockers);
+}
+
+/* Returns those of the CPUs that were not held already, and have a thread. */
+static struct cpuset enlist(struct blockers *blockers, struct cpuset cpus)
+{
+	cpuset_subtract(&cpus, &blockers->wanted);
+	CPUSET_FOREACH(cpu, &cpus)
+		if (blockers->by_cpu[cpu] || start_blocker(blockers, cpu) >= 0) {
+			blockers->by_cpu[cpu]->next = NULL;
+			blockers->by_cpu[cpu]->wanted = true;
+		} else {
+			cpuset_remove(&cpus, cpu);
+		}
+	cpuset_unite(&blockers->wanted, &cpus);
+	return cpus;
+}
+
+static bool await(const struct blockers *blockers, struct blocker *blocker, uint64_t deadline)
+{
+	for (uint32_t seen; (seen = blocker->arrived) != blockers->round;) {
+		uint64_t now = now_nsec(CLOCK_MONOTONIC);
+
+		if (now >= deadline)
+			return false;
+		struct timespec left = timespec_from_nsec(deadline - now);
+		if (blockers->keep)
+			blockers_pause();
+		else
+			futex_wait(&blocker->arrived, seen, &left);
+	}
+	return true;
+}
+
+/* Each blocker wakes the next once it has its own CPU. */
+static bool take_in_turn(struct blockers *blockers, struct cpuset cpus, uint64_t deadline)
+{
+	struct cpuset chain = enlist(blockers, cpus);
+	struct blocker *first = NULL, *last = NULL;
+
+	CPUSET_FOREACH(cpu, &chain) {
+		blockers->by_cpu[cpu]->next = first;
+		first = blockers->by_cpu[cpu];
+		last = last ?: first;
+	}
+	if (!first)
+		return true;
+	futex_post(&first->called, blockers->round);
+	return await(blockers, last, deadline);
+}
+
+/* A CPU that a task of higher priority keeps is closed to the target too, so the hold goes on without it. */
+static void take_at_once(struct blockers *blockers, struct cpuset cpus, uint64_t deadline)
+{
+	uint64_t now = now_nsec(CLOCK_MONOTONIC);
+
+	CPUSET_FOREACH(cpu, &cpus)
+		if (blockers->by_cpu[cpu] && now < blockers->by_cpu[cpu]->shunned_until)
+			cpuset_remove(&cpus, cpu);
+	cpus = enlist(blockers, cpus);
+	CPUSET_FOREACH(cpu, &cpus)
+		futex_post(&blockers->by_cpu[cpu]->called, blockers->round);
+	CPUSET_FOREACH(cpu, &cpus)
+		if (!await(blockers, blockers->by_cpu[cpu], deadline))
+			blockers->by_cpu[cpu]->shunned_until = deadline + SHUN_NSEC;
+}
+
+static void begin_round(struct blockers *blockers, bool keep)
+{
+	blockers->round++;
+	if (cpuset_count(&blockers->wanted) > 0)
+		return;
+	blockers->keep = keep;
+	blockers->deadline = now_nsec(CLOCK_MONOTONIC) + (keep ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC);
+}
+
+/* Calls off the round's blockers that are late or on the wrong CPU. */
+static void end_round(struct blockers *blockers, struct cpuset held_before)
+{
+	struct cpuset called = cpus_minus(blockers->wanted, held_before);
+
+	CPUSET_FOREACH(cpu, &called)
+		if (blockers->by_cpu[cpu]->arrived != blockers->round || !blockers->by_cpu[cpu]->placed)
+			blockers_let_go(blockers, cpus_only(cpu));
+}
+
+struct cpuset blockers_sweep(struct blockers *blockers, struct cpuset cpus, uint64_t timeout_nsec)
+{
+	begin_round(blockers, false);
+	(void)take_in_turn(blockers, cpus, now_nsec(CLOCK_MONOTONIC) + timeout_nsec);
+	end_round(blockers, CPUS_NONE);
+	cpus = blockers->wanted;
+	blockers_let_go(blockers, cpus);
+	return cpus;
+}
+
+bool blockers_seize(struct blockers *blockers, struct cpuset cpus, struct cpuset in_turn,
+		    uint64_t timeout_nsec)
+{
+	struct cpuset held_before = blockers->wanted;
+
+	begin_round(blockers, true);
+	take_at_once(blockers, cpus_minus(cpus, in_turn), now_nsec(CLOCK_MONOTONIC) + SPARE_ARRIVAL_NSEC);
+	bool arrived = take_in_turn(blockers, in_turn, now_nsec(CLOCK_MONOTONIC) + timeout_nsec);
+	end_round(blockers, held_before);
+	return arrived;
+}
+
+struct cpuset blockers_held(const struct blockers *blockers)
+{
+	return blockers->wanted;
+}
+
+void blockers_let_go(struct blockers *blockers, struct cpuset cpus)
+{
+	CPUSET_FOREACH(cpu, &cpus)
+		if (blockers->by_cpu[cpu])
+			blockers->by_cpu[cpu]->wanted = false;
+	cpuset_subtract(&blockers->wanted, &cpus);
+}
+
+bool blockers_release(struct blockers *blockers)
+{
+	blockers_let_go(blockers, blockers->wanted);
+	return now_nsec(CLOCK_MONOTONIC) < blockers->deadline;
+}
+
+void blockers_move_in(struct blockers *blockers, struct cpuset cpus)
+{
+	unsigned here = (unsigned)sched_getcpu();
+	unsigned wanted = cpuset_has(&cpus, here) ? here : cpuset_next(&cpus, 0);
+
+	if (wanted != blockers->home || wanted != here)
+		blockers->home = wanted < CPUS_MAX && move_to(wanted) >= 0 ? wanted : CPUS_MAX;
+}
+
+void blockers_move_out(struct blockers *blockers)
+{
+	if (blockers->home != CPUS_MAX)
+		(void)sched_setaffinity(0, sizeof(blockers->roaming), &blockers->roaming);
+	blockers->home = CPUS_MAX;
+}

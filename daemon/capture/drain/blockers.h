@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Threads that take CPUs away from the target. Its switch-out makes the kernel copy the sink, and nothing
+ * runs untraced meanwhile. Each CPU's blocker is made on first use. It wakes the next blocker only once it
+ * has its own CPU, because stopping the CPUs one after another keeps clear of the driver's races.
+ */
+#pragma once
+
+#include "cpus.h"
+
+/* A hold ends after this long, even if nobody releases it. */
+#define HOLD_MAX_NSEC UINT64_C(800000000)
+
+struct blockers;
+
+struct blockers *blockers_new(void);
+void blockers_free(struct blockers *blockers);
+
+/* Makes the calling thread, and blockers yet to be made, SCHED_FIFO. Returns whether that is allowed. */
+bool blockers_go_realtime(struct blockers *blockers);
+
+/*
+ * Makes every CPU switch, keeps each only until the last has, and sleeps meanwhile. Returns the CPUs that
+ * switched in time. A CPU that is offline or outside sinkd's cpuset never does.
+ */
+struct cpuset blockers_sweep(struct blockers *blockers, struct cpuset cpus, uint64_t timeout_nsec);
+
+/*
+ * Takes the CPUs and keeps them, in addition to those already held. The ones `in_turn` are taken last, as a
+ * sweep would, and the others all at once. The calling thread keeps running, even on a held CPU. False if the
+ * CPUs `in_turn` took too long.
+ */
+bool blockers_seize(struct blockers *blockers, struct cpuset cpus, struct cpuset in_turn,
+		    uint64_t timeout_nsec);
+struct cpuset blockers_held(const struct blockers *blockers);
+
+/* Ends the hold for some CPUs, or for all. The latter returns false if the hold had already run out. */
+void blockers_let_go(struct blockers *blockers, struct cpuset cpus);
+bool blockers_release(struct blockers *blockers);
+
+/* Binds the calling thread to one of the CPUs, or frees it again. Its timer fires on the CPU that it is on.
+ */
+void blockers_move_in(struct blockers *blockers, struct cpuset cpus);
+void blockers_move_out(struct blockers *blockers);
+
+/* Lets time pass without giving up the calling thread's CPU. */
+void blockers_pause(void);

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: MIT */
+#include "drains.h"
+
+#include "drain.h"
+#include "fileio.h"
+#include "units.h"
+
+struct drains {
+	struct collector *collector;
+	struct blockers *blockers;
+	LIST_HEAD(, drain) all;
+	bool lively; /* the last tick found records, so more are likely */
+};
+
+extern const struct drain_ops cpu_wide_drain, gapless_drain, sweep_drain;
+
+static const struct drain_ops *choose_strategy(const struct spec *spec, _unused_ enum device_kind sink)
+{
+	if (spec->scope == SCOPE_CPUS)
+		return &cpu_wide_drain;
+	return spec->drain == DRAIN_GAPLESS ? &gapless_drain : &sweep_drain;
+}
+
+static uint64_t sink_size(const struct events *events, const struct spec_route *route)
+{
+	char path[PATH_MAX], text[32];
+	uint64_t words;
+
+	if (route->kind != DEVICE_ETF && route->kind != DEVICE_ETB)
+		return UINT64_MAX;
+	(void)snprintf(path, sizeof(path), "%s/bus/coresight/devices/%s/mgmt/rsz", events->sysfs_root,
+		       route->sink);
+	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0 || words == 0)
+		return 8 * KIB; /* as small as they come */
+	return words * sizeof(uint32_t);
+}
+
+/* Returns the drain with this strategy, which it makes if there is none yet. */
+static struct drain *find_drain(struct drains *drains, const struct drain_ops *ops)
+{
+	struct drain *drain;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		if (drain->ops == ops)
+			return drain;
+	drain = calloc(1, ops->size);
+	if (!drain)
+		return NULL;
+	drain->ops = ops;
+	drain->collector = drains->collector;
+	drain->events = drains->collector->events;
+	drain->spec = drain->events->spec;
+	drain->tracker = drains->collector->tracker;
+	drain->blockers = drains->blockers;
+	drain->pace = pace_start((struct pace_limits){drain->spec->aux_size, drain->spec->data_size,
+						      drain->spec->flight_size});
+	LIST_INSERT_HEAD(&drains->all, drain, link);
+	return drain;
+}
+
+DEFINE_CLEANUP(struct drains *, drains_free)
+
+int drains_new(struct collector *collector, struct drains **ret, struct failure *failure)
+{
+	_cleanup_(drains_freep) struct drains *drains = calloc(1, sizeof(*drains));
+	const struct spec *spec = collector->events->spec;
+
+	if (!drains || !(drains->blockers = blockers_new()))
+		return fail_oom(failure);
+	drains->collector = collector;
+	CPUSET_FOREACH(cpu, &collector->events->covered) {
+		struct drain *drain = find_drain(drains, choose_strategy(spec, spec->routes[cpu].kind));
+
+		if (!drain)
+			return fail_oom(failure);
+		cpuset_add(&drain->cpus, cpu);
+		pace_limit_sink(&drain->pace, sink_size(collector->events, &spec->routes[cpu]));
+		if (drain->ops->realtime && !blockers_go_realtime(drains->blockers) &&
+		    spec->drain == DRAIN_GAPLESS)
+			return fail(
+				failure, -EOPNOTSUPP,
+				"gapless drains need real-time priority; set LimitRTPRIO=50 in sinkd.service");
+	}
+	*ret = TAKE_PTR(drains);
+	return 0;
+}
+
+void drains_free(struct drains *drains)
+{
+	if (!drains)
+		return;
+	blockers_free(drains->blockers);
+	for (struct drain *drain; (drain = LIST_FIRST(&drains->all)); free(drain))
+		LIST_REMOVE(drain, link);
+	free(drains);
+}
+
+static bool is_tracing(const struct collector *collector)
+{
+	return collector->started && !collector->tracker->awaits_exec;
+}
+
+static bool uses_timer(const struct drain *drain)
+{
+	return is_tracing(drain->collector) && drain->spec->drain != DRAIN_OFF;
+}
+
+static bool is_filling(const struct drain *drain)
+{
+	return drain->spec->scope == SCOPE_CPUS ||
+	       cpuset_overlaps(&drain->tracker->target.running, &drain->cpus);
+}
+
+/* While records keep coming, the timer takes them in batches, instead of each one waking the worker. */
+uint64_t drains_next_due(const struct drains *drains)
+{
+	bool needed = backlog_count(&drains->collector->backlog) > 0;
+	uint64_t due = UINT64_MAX;
+	const struct drain *drain;
+
+	LIST_FOREACH(drain, &drains->all, link) {
+		needed |= (uses_timer(drain) && is_filling(drain)) ||
+			  (drains->lively && drain->spec->drain != DRAIN_OFF);
+		due = MIN(due, drain->last_end + drain->pace.period);
+	}
+	return needed ? due : UINT64_MAX;
+}
+
+void drains_reset_timers(struct drains *drains)
+{
+	struct drain *drain;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		drain->last_end = now_nsec(CLOCK_MONOTONIC);
+}
+
+/* A truncation turns its event off. Where the kernel leaves it on, it goes on with a ring that looks full. */
+static int recover(struct collector *collector)
+{
+	const struct tracker *tracker = collector->tracker;
+
+	int r = cpus_any(tracker->overrun) ? drain_restart(collector, tracker->overrun) : 0;
+	if (r >= 0)
+		r = events_switch_role(collector->events, tracker->disabled, ROLE_TRACE, true);
+	tracker_note_enabled(collector->tracker, cpus_minus(tracker->disabled, tracker->overrun));
+	return r;
+}
+
+static int tick(struct drain *drain)
+{
+	uint64_t start = now_nsec(CLOCK_MONOTONIC);
+	struct drain_round round = {.ran = start - drain->last_end};
+	bool due = round.ran >= drain->pace.period;
+
+	int r = due && uses_timer(drain) ? drain->ops->drain(drain) : collect(drain->collector);
+	if (r >= 0 && is_tracing(drain->collector))
+		r = recover(drain->collector);
+	if (!due)
+		return r;
+
+	drain->last_end = round.end = now_nsec(CLOCK_MONOTONIC);
+	round.took = round.end - start;
+	round.intake = events_intake(drain->events, drain->cpus);
+	events_clear_intake(drain->events, drain->cpus);
+	if (drain->spec->drain != DRAIN_OFF)
+		drain->ops->adapt(drain, &round);
+	return r;
+}
+
+int drains_tick(struct drains *drains)
+{
+	uint64_t before = drains->collector->n_records;
+	struct drain *drain;
+	int r = 0;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		r = r < 0 ? r : tick(drain);
+	drains->lively = drains->collector->n_records > before;
+	return r;
+}
+
+int drains_flush(struct drains *drains)
+{
+	struct drain *drain;
+
+	int r = collect(drains->collector);
+	if (r < 0 || !is_tracing(drains->collector))
+		return r;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		r = r < 0 ? r : drain->ops->flush(drain);
+	tracker_settle(drains->collector->tracker, now_nsec(CLOCK_MONOTONIC));
+	return r < 0 ? r : recover(drains->collector);
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+#include "attr.h"
+
+#include <inttypes.h>
+
+#include "text.h"
+
+#define CONFIG3_WORD (PERF_ATTR_SIZE_VER7 / sizeof(uint64_t))
+
+bool role_is_used(const struct spec *spec, enum role role)
+{
+	return role < ROLE_SAMPLE + spec->n_samples || role == ROLE_TRACE;
+}
+
+static void set_levels(struct perf_event_attr *attr, bool user, bool kernel)
+{
+	/* Never set both exclusions: the driver would then trace the kernel. */
+	attr->exclude_kernel = !kernel;
+	attr->exclude_user = kernel && !user;
+}
+
+static void make_trace(union attr *attr, const struct spec *spec, uint32_t sink_id)
+{
+	attr->perf.type = spec->pmu_type;
+	attr->perf.config = spec->config[0];
+	attr->perf.config1 = spec->config[1];
+	attr->perf.config2 = spec->config[2] | sink_id;
+	attr->perf.aux_watermark = (uint32_t)(spec->aux_size / 4);
+	set_levels(&attr->perf, spec->user, spec->kernel);
+
+	attr->words[CONFIG3_WORD] = spec->config[3];
+	if (spec->config[3] != 0)
+		attr->perf.size = sizeof(attr->words);
+}
+
+static void make_tracking(struct perf_event_attr *attr)
+{
+	attr->enable_on_exec = false;
+	attr->mmap = attr->mmap2 = attr->build_id = true;
+	attr->comm = attr->comm_exec = true;
+	attr->task = attr->namespaces = true;
+}
+
+static void make_sample(struct perf_event_attr *attr, const struct spec_sample *sample)
+{
+	attr->type = sample->type;
+	attr->config = sample->config;
+	attr->sample_type |= PERF_SAMPLE_PERIOD;
+	attr->freq = sample->frequency != 0;
+	attr->sample_period = attr->freq ? sample->frequency : sample->period;
+	set_levels(attr, sample->user, sample->kernel);
+}
+
+union attr attr_build(const struct spec *spec, enum role role, uint32_t sink_id)
+{
+	union attr attr = {.words = {0}};
+
+	attr.perf.size = PERF_ATTR_SIZE_VER7;
+	attr.perf.type = PERF_TYPE_SOFTWARE;
+	attr.perf.config = PERF_COUNT_SW_DUMMY;
+	attr.perf.sample_period = 1;
+	attr.perf.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+				PERF_SAMPLE_IDENTIFIER;
+	attr.perf.sample_id_all = true;
+	attr.perf.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
+	attr.perf.disabled = true;
+	attr.perf.inherit = spec->inherit && spec->scope != SCOPE_CPUS;
+	attr.perf.enable_on_exec = spec->on_exec;
+	attr.perf.exclude_kernel = attr.perf.exclude_hv = true;
+
+	/* The drain timer stops while the target sleeps, so the first record must wake the worker. */
+	attr.perf.watermark = true;
+	attr.perf.wakeup_watermark = spec->drain == DRAIN_OFF ? (uint32_t)(spec->data_size / 4) : 1;
+
+	if (role == ROLE_TRACE)
+		make_trace(&attr, spec, sink_id);
+	else if (role == ROLE_TRACKING)
+		make_tracking(&attr.perf);
+	else if (role == ROLE_SWITCHES)
+		attr.perf.context_switch = true;
+	else
+		make_sample(&attr.perf, &spec->samples[role - ROLE_SAMPLE]);
+	return attr;
+}
+
+void attr_format_filters(const struct spec *spec, int first_fd, char buffer[static FILTER_TEXT_MAX])
+{
+	buffer[0] = '\0';
+	for (size_t i = 0; i < spec->n_filters; i++) {
+		const struct spec_filter *filter = &spec->filters[i];
+
+		text_append(buffer, FILTER_TEXT_MAX, "%s%s 0x%" PRIx64, i > 0 ? "," : "",
+			    filter_kind_name(filter->kind), filter->offset);
+		if (filter->kind == FILTER_RANGE)
+			text_append(buffer, FILTER_TEXT_MAX, "/0x%" PRIx64, filter->size);
+		if (filter->has_file)
+			text_append(buffer, FILTER_TEXT_MAX, "@/proc/self/fd/%d", first_fd + (int)i);
+	}
+}

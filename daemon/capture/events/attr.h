@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Every perf_event_attr that a worker opens. A client's request reaches only the fields set here. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "spec.h"
+
+enum role {
+	ROLE_TRACKING, /* names and mappings; on even while stopped, since later trace needs them */
+	ROLE_SWITCHES, /* tells where the target runs, on CPUs without trace too */
+	ROLE_SAMPLE,   /* plus the sampling event's index */
+	ROLE_TRACE = ROLE_SAMPLE + SAMPLES_MAX,
+	ROLES,
+};
+
+/* `words` gives access to config3, which the headers before Linux 6.3 lack. */
+union attr {
+	struct perf_event_attr perf;
+	uint64_t words[17];
+};
+
+bool role_is_used(const struct spec *spec, enum role role);
+union attr attr_build(const struct spec *spec, enum role role, uint32_t sink_id);
+
+#define FILTER_TEXT_MAX (FILTERS_MAX * 80)
+
+/* For PERF_EVENT_IOC_SET_FILTER. Filter N's file is open as first_fd + N. */
+void attr_format_filters(const struct spec *spec, int first_fd, char buffer[static FILTER_TEXT_MAX]);

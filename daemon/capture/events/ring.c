@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: MIT */
+#include "ring.h"
+
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "protocol.h"
+#include "units.h"
+
+/* The driver rounds the room down to the width of the sink's bus. */
+#define AUX_SLACK 64
+/* An MMAP2 with the longest path. */
+#define RECORD_MAX (PATH_MAX + 128)
+#define HARDWARE_ID_TRACE_ID 0xffU
+
+static int explain_open(int error, const struct spec *spec, enum role role, unsigned cpu,
+			struct failure *failure)
+{
+	if (error == -ESRCH)
+		return fail(failure, error, "the target has exited");
+	if (error == -EBUSY)
+		return fail(failure, error,
+			    "someone outside sinkd, such as a root perf, is tracing CPU %u or the target; "
+			    "wait for them to finish",
+			    cpu);
+	if (error == -EMFILE)
+		return fail(failure, -EDQUOT,
+			    "the target has too many threads for sinkd's open-file limit; "
+			    "trace fewer threads or CPUs, or raise LimitNOFILE in sinkd.service");
+	if (error == -EACCES || error == -EPERM)
+		return fail(
+			failure, -EIO,
+			"the kernel refuses sinkd's perf events; sinkd.service must give it CAP_SYS_ADMIN");
+	if (role >= ROLE_SAMPLE && role < ROLE_TRACE)
+		return fail(failure, -EOPNOTSUPP, "CPU %u cannot sample %s (%s); cpu-clock needs no counter",
+			    cpu, spec->samples[role - ROLE_SAMPLE].name, strerror(-error));
+	return fail(failure, error, "cannot open a perf event on CPU %u: %m", cpu);
+}
+
+static int set_filters(const struct spec *spec, int fd, struct failure *failure)
+{
+	char text[FILTER_TEXT_MAX];
+
+	attr_format_filters(spec, CAPTURE_FD_FILTER, text);
+	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text) < 0)
+		return fail(failure, -EINVAL, "the kernel refuses the address filters: %s", strerror(errno));
+	return 0;
+}
+
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event *ret,
+	       struct failure *failure)
+{
+	union attr attr = attr_build(spec, role, spec->routes[cpu].sink_id);
+	struct event event = {.role = role, .cpu = cpu};
+
+	int r = libperf_open(&attr.perf, tid, cpu, &event.handle);
+	if (r < 0)
+		return explain_open(r, spec, role, cpu, failure);
+
+	int fd = libperf_fd(event.handle);
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &event.id) < 0)
+		r = fail(failure, negative_errno(), "cannot read a perf event's id: %m");
+	else if (role == ROLE_TRACE && spec->n_filters > 0)
+		r = set_filters(spec, fd, failure);
+	if (r < 0) {
+		event_close(&event);
+		return r;
+	}
+	*ret = event;
+	return 0;
+}
+
+void event_close(struct event *event)
+{
+	if (event->handle)
+		libperf_close(TAKE_PTR(event->handle));
+}
+
+static int map_aux(struct ring *ring, uint64_t size, int fd)
+{
+	struct perf_event_mmap_page *page = libperf_control_page(ring->records);
+
+	page->aux_offset = page->data_offset + page->data_size;
+	page->aux_size = size;
+	uint8_t *aux = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)page->aux_offset);
+	if (aux == MAP_FAILED)
+		return negative_errno();
+	ring->aux = aux;
+	ring->aux_size = size;
+	return 0;
+}
+
+static int map_rings(struct ring *ring, const struct spec *spec, struct event event, struct failure *failure)
+{
+	int r = libperf_map(event.handle, spec->data_size, &ring->records);
+	if (r >= 0 && event.role == ROLE_TRACE)
+		r = map_aux(ring, spec->aux_size, libperf_fd(event.handle));
+
+	if (r == -EPERM)
+		return fail(failure, -EDQUOT,
+			    "the rings exceed sinkd's locked-memory limit; "
+			    "ask for a smaller AUX size, or raise LimitMEMLOCK in sinkd.service");
+	if (r < 0)
+		return fail(failure, r, "cannot set up %s of trace buffer from CPU %u to %s: %m",
+			    SIZE_TEXT(spec->aux_size), ring->cpu, spec->routes[ring->cpu].sink);
+	return 0;
+}
+
+int ring_attach(struct ring *ring, const struct spec *spec, struct event event, struct failure *failure)
+{
+	buffer_append(&ring->events, &event, sizeof(event));
+	if (ring->events.error < 0) {
+		event_close(&event);
+		return fail_oom(failure);
+	}
+	if (ring->first_ids[event.role] == 0)
+		ring->first_ids[event.role] = event.id;
+	if (!ring->records)
+		return map_rings(ring, spec, event, failure);
+
+	int leader = libperf_fd(ring_events(ring)[0].handle);
+	if (ioctl(libperf_fd(event.handle), PERF_EVENT_IOC_SET_OUTPUT, leader) < 0)
+		return fail(failure, negative_errno(), "cannot share the ring of CPU %u: %m", ring->cpu);
+	return 0;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->aux)
+		(void)munmap(TAKE_PTR(ring->aux), ring->aux_size);
+	if (ring->records)
+		libperf_unmap(TAKE_PTR(ring->records));
+	for (size_t i = 0; i < ring_count(ring); i++)
+		event_close(&ring_events(ring)[i]);
+	buffer_done(&ring->events);
+
+	ring->reopened = true;
+	ring->aux_base += ring->aux_next;
+	ring->aux_next = ring->aux_tails[0] = ring->aux_tails[1] = 0;
+	ring->watched = 0;
+}
+
+int ring_switch(const struct ring *ring, enum role role, bool on)
+{
+	unsigned long request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+
+	for (size_t i = 0; i < ring_count(ring); i++) {
+		const struct event *event = &ring_events(ring)[i];
+
+		if (event->role == role && ioctl(libperf_fd(event->handle), request, 0) < 0)
+			return negative_errno();
+	}
+	return 0;
+}
+
+uint64_t ring_time_running(const struct ring *ring, enum role role)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < ring_count(ring); i++) {
+		const struct event *event = &ring_events(ring)[i];
+		struct {
+			uint64_t value, time_running, id;
+		} counts;
+
+		if (event->role == role &&
+		    read(libperf_fd(event->handle), &counts, sizeof(counts)) == sizeof(counts))
+			total += counts.time_running;
+	}
+	return total;
+}
+
+int ring_watched_fd(struct ring *ring)
+{
+	while (ring->watched < ring_count(ring) && ring_events(ring)[ring->watched].role != ROLE_TRACKING)
+		ring->watched++;
+	return ring->watched < ring_count(ring) ? libperf_fd(ring_events(ring)[ring->watched].handle) : -1;
+}
+
+void ring_watch_next(struct ring *ring)
+{
+	ring->watched++;
+}
+
+int ring_read(struct ring *ring, struct backlog *backlog)
+{
+	uint64_t bytes = 0;
+	int r = 0;
+
+	if (!ring->records)
+		return 0;
+	libperf_read_begin(ring->records);
+	for (const struct perf_event_header *header; r >= 0 && (header = libperf_read(ring->records));) {
+		r = backlog_add(backlog, header, ring->cpu);
+		bytes += header->size;
+	}
+	libperf_read_end(ring->records);
+	ring->record_bytes += bytes;
+
+	return r < 0 ? r : bytes > 0 && bytes + RECORD_MAX > libperf_control_page(ring->records)->data_size;
+}
+
+uint64_t ring_announced_id(const struct ring *ring, uint64_t id)
+{
+	for (size_t i = 0; ring->reopened && i < ring_count(ring); i++)
+		if (ring_events(ring)[i].id == id)
+			return ring->first_ids[ring_events(ring)[i].role];
+	return id;
+}
+
+struct span ring_chunk(const struct ring *ring, const struct record_aux *aux)
+{
+	uint64_t start = aux->offset % ring->aux_size;
+	uint64_t size = MIN(aux->size, ring->aux_size);
+	uint64_t first = MIN(size, ring->aux_size - start);
+
+	return (struct span){{ring->aux + start, ring->aux}, {first, size - first}};
+}
+
+bool ring_was_full(const struct ring *ring, const struct record_aux *aux)
+{
+	/* The room was fixed when the tracer started, which may have been before the last release. */
+	FOREACH_ELEMENT(tail, ring->aux_tails) {
+		uint64_t used = aux->offset + aux->size - *tail;
+
+		if (aux->offset > *tail && used + AUX_SLACK >= ring->aux_size && used <= ring->aux_size)
+			return true;
+	}
+	return false;
+}
+
+bool ring_is_crowded(const struct ring *ring)
+{
+	if (!ring->aux)
+		return false;
+
+	uint64_t head = __atomic_load_n(&libperf_control_page(ring->records)->aux_head, __ATOMIC_RELAXED);
+	return head - ring->aux_tails[0] >= ring->aux_size / 2;
+}
+
+void ring_note(struct ring *ring, const struct record *record)
+{
+	uint32_t type = record->header.type;
+
+	if (type == PERF_RECORD_AUX_OUTPUT_HW_ID) {
+		ring->trace_id = record->hardware_id & HARDWARE_ID_TRACE_ID;
+	} else if (type == PERF_RECORD_ITRACE_START && ring->trace_id == 0) {
+		ring->trace_id = 0x10 + 2 * ring->cpu; /* Linux 6.1 uses this, and sends no HW_ID record */
+	} else if (type == PERF_RECORD_AUX) {
+		ring->trace_bytes += record->aux.size;
+		ring->aux_next = record->aux.offset + record->aux.size;
+	}
+}
+
+void ring_release(struct ring *ring)
+{
+	if (!ring->aux || ring->aux_tails[0] == ring->aux_next)
+		return;
+	ring->aux_tails[1] = ring->aux_tails[0];
+	ring->aux_tails[0] = ring->aux_next;
+	__atomic_store_n(&libperf_control_page(ring->records)->aux_tail, ring->aux_next, __ATOMIC_RELEASE);
+}

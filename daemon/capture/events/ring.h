@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* One CPU's events, of every traced thread, and the two rings that they share: for records and for trace. */
+#pragma once
+
+#include "attr.h"
+#include "failure.h"
+#include "libperf.h"
+#include "record.h"
+
+struct event {
+	struct perf_evsel *handle;
+	enum role role;
+	unsigned cpu;
+	uint64_t id;
+};
+
+struct ring {
+	unsigned cpu;
+	struct buffer events;      /* of struct event */
+	size_t watched;            /* index of the first event whose tasks may still be alive */
+	struct perf_mmap *records; /* NULL until the first event is attached */
+
+	uint8_t *aux; /* NULL on a CPU that is not traced */
+	uint64_t aux_size;
+	uint64_t aux_next;         /* where the next chunk should begin */
+	uint64_t aux_tails[2];     /* the last two tails that the kernel was given, the newest first */
+	uint64_t aux_base;         /* added to offsets, to keep them rising when the CPU is reopened */
+	uint64_t first_ids[ROLES]; /* the ids in the SEGMENT, which readers know */
+	bool reopened;
+
+	struct sinkd_wire_tracer tracer;
+	uint32_t trace_id; /* 0 until the tracer first starts */
+
+	uint64_t trace_bytes; /* taken since the last events_clear_intake */
+	uint64_t record_bytes;
+};
+
+/* Opens the event disabled. -ESRCH if the thread is gone. */
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event *ret,
+	       struct failure *failure);
+void event_close(struct event *event);
+
+/* Takes the event, even on failure. The first event maps the rings, so attach a trace event first. */
+int ring_attach(struct ring *ring, const struct spec *spec, struct event event, struct failure *failure);
+void ring_close(struct ring *ring);
+
+/* Enables or disables the events of this role. */
+int ring_switch(const struct ring *ring, enum role role, bool on);
+
+/* How long the events of this role have been on the CPU, in all. */
+uint64_t ring_time_running(const struct ring *ring, enum role role);
+
+/* The fd to poll for records, or -1 once every task is gone. Call ring_watch_next on its POLLHUP. */
+int ring_watched_fd(struct ring *ring);
+void ring_watch_next(struct ring *ring);
+
+/* Moves the records to the backlog. 1 if the ring was so full that the kernel may have dropped some. */
+int ring_read(struct ring *ring, struct backlog *backlog);
+
+/* The id that readers know an event by. It differs from the kernel's once the CPU has been reopened. */
+uint64_t ring_announced_id(const struct ring *ring, uint64_t id);
+
+struct span ring_chunk(const struct ring *ring, const struct record_aux *aux);
+
+/* Whether the chunk took all the room that older chunks had left it. */
+bool ring_was_full(const struct ring *ring, const struct record_aux *aux);
+
+/* Learns the trace ID from a record, or steps past its chunk. ring_release then frees such chunks' room. */
+void ring_note(struct ring *ring, const struct record *record);
+void ring_release(struct ring *ring);
+
+/* Whether half of the AUX ring or more awaits collection. */
+bool ring_is_crowded(const struct ring *ring);
+
+static inline struct event *ring_events(const struct ring *ring)
+{
+	return (struct event *)ring->events.data;
+}
+
+static inline size_t ring_count(const struct ring *ring)
+{
+	return ring->events.size / sizeof(struct event);
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+#include "threads.h"
+
+#include <fcntl.h>
+
+#include "pidfd.h"
+#include "procdir.h"
+
+#define LINEAGE_MAX 256
+
+static int unless_gone(int error)
+{
+	return error == -ENOENT || error == -ESRCH ? 0 : error;
+}
+
+static bool is_alive(const struct thread *thread)
+{
+	return faccessat(thread->proc_fd, "stat", F_OK, 0) == 0;
+}
+
+static bool is_listed(const struct threads *threads, pid_t tid)
+{
+	for (size_t i = 0; i < threads_count(threads); i++)
+		if (threads_at(threads, i)->tid == tid && is_alive(threads_at(threads, i)))
+			return true;
+	return false;
+}
+
+/* Going through the process's task directory makes sure that the thread is one of its own. */
+static int add_thread(struct threads *threads, const struct task *process, pid_t tid, bool adopted)
+{
+	struct thread thread = {.pid = process->pid, .tid = tid, .adopted = adopted};
+	char path[32];
+
+	if (is_listed(threads, tid))
+		return 0;
+	(void)snprintf(path, sizeof(path), "task/%d", tid);
+	thread.proc_fd = openat(process->proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (thread.proc_fd < 0)
+		return unless_gone(negative_errno());
+
+	buffer_append(&threads->list, &thread, sizeof(thread));
+	if (threads->list.error < 0)
+		closep(&thread.proc_fd);
+	return threads->list.error;
+}
+
+static int add_process(struct threads *threads, const struct task *process, bool adopted)
+{
+	_cleanup_closedir_ DIR *directory = open_directory_at(process->proc_fd, "task");
+	int r = 0;
+
+	if (!directory)
+		return unless_gone(negative_errno());
+	for (pid_t tid; r >= 0 && (tid = next_numbered_entry(directory));)
+		r = add_thread(threads, process, tid, adopted);
+	return r;
+}
+
+/* A child from before the first grant was never traced, and so its own children were not either. */
+static bool descends_from_target(const struct task *process, const struct capture_order *order)
+{
+	struct task_id lineage[LINEAGE_MAX];
+
+	if (process->pid == order->spec.pid || process->id.start_ticks < order->adopt_since_ticks)
+		return false;
+
+	size_t n = task_read_lineage(process, lineage, ELEMENTSOF(lineage));
+	for (size_t i = 1; i < n; i++) {
+		if (lineage[i].tid == order->spec.pid)
+			return true;
+		if (lineage[i].start_ticks < order->adopt_since_ticks)
+			break;
+	}
+	return false;
+}
+
+static enum verdict judge(const struct task *task, const struct capture_order *order)
+{
+	return order->restricted ? credentials_judge(&order->credentials, task) : VERDICT_ALLOWED;
+}
+
+static int adopt(struct threads *threads, pid_t pid, struct gaps *gaps)
+{
+	const struct capture_order *order = threads->order;
+	_cleanup_(task_done) struct task process = TASK_NONE;
+
+	int r = task_from_tid(pid, &process);
+	if (r < 0)
+		return unless_gone(r);
+	/* The lineage names the target by its number, which may be reused once the target is gone. */
+	if (!descends_from_target(&process, order) || faccessat(threads->target.proc_fd, "stat", F_OK, 0) < 0)
+		return 0;
+
+	enum verdict verdict = judge(&process, order);
+	if (verdict == VERDICT_ALLOWED)
+		return add_process(threads, &process, true);
+	if (verdict != VERDICT_EXITED && gaps)
+		gaps_add(gaps, loss_now(SINKD_GAP_PRIVILEGED_EXEC, false, SINKD_CPU_ANY),
+			 "process %d %s, and is not traced", pid, verdict_describe(verdict));
+	return 0;
+}
+
+int threads_init(struct threads *threads, const struct capture_order *order, struct failure *failure)
+{
+	*threads = (struct threads){.order = order, .target = TASK_NONE};
+	if (order->spec.scope == SCOPE_CPUS)
+		return 0;
+
+	/* Before Linux 6.9 a pidfd cannot name a thread, so the target is looked up by number and compared.
+	 */
+	int r = task_from_tid(order->spec.target.tid, &threads->target);
+	if (r == -ESRCH || (r >= 0 && (!task_id_equal(threads->target.id, order->spec.target) ||
+				       pidfd_signal(CAPTURE_FD_TARGET, 0) == -ESRCH)))
+		return fail(failure, -ESRCH, "the target has exited");
+	return r < 0 ? fail(failure, r, "cannot look at the target: %m") : 0;
+}
+
+int threads_scan(struct threads *threads, struct gaps *gaps)
+{
+	const struct capture_order *order = threads->order;
+	const struct task *target = &threads->target;
+	bool first = threads_count(threads) == 0;
+	int r = order->spec.scope == SCOPE_THREAD ? add_thread(threads, target, target->id.tid, false)
+						  : add_process(threads, target, false);
+	if (r < 0 || order->generation == 0 || !order->spec.inherit)
+		return r;
+
+	_cleanup_closedir_ DIR *proc = opendir("/proc");
+	if (!proc)
+		return negative_errno();
+	for (pid_t pid; r >= 0 && (pid = next_numbered_entry(proc));)
+		r = adopt(threads, pid, first ? gaps : NULL);
+	return r;
+}
+
+void threads_done(struct threads *threads)
+{
+	for (size_t i = 0; i < threads_count(threads); i++)
+		closep(&threads_at(threads, i)->proc_fd);
+	buffer_done(&threads->list);
+	task_done(&threads->target);
+}
+
+bool thread_is_there(const struct thread *thread, const struct capture_order *order)
+{
+	_cleanup_(task_done) struct task task = TASK_NONE;
+
+	/* The broker rechecks only the target. This one may have run a setuid program since the scan. */
+	if (thread->adopted &&
+	    (task_from_tid(thread->tid, &task) < 0 || judge(&task, order) != VERDICT_ALLOWED))
+		return false;
+	return is_alive(thread);
+}
+
+int thread_open_adopted_process(const struct thread *thread, const struct capture_order *order)
+{
+	if (!thread->adopted || thread->tid != thread->pid || !thread_is_there(thread, order))
+		return -ESRCH;
+
+	int fd = openat(thread->proc_fd, "../..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -ESRCH : fd;
+}

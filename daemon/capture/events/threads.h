@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the threads that a session must open: the target's, and on a regrant its descendants'. */
+#pragma once
+
+#include "gaps.h"
+#include "protocol.h"
+
+struct thread {
+	pid_t pid;
+	pid_t tid;
+	int proc_fd;  /* its /proc directory, which a later thread with the same number does not revive */
+	bool adopted; /* it belongs to a descendant that was found on a regrant */
+};
+
+struct threads {
+	const struct capture_order *order;
+	struct task target; /* TASK_NONE when CPU-wide */
+	struct buffer list; /* of struct thread */
+};
+
+/* Pins the order's target. Call threads_done even if it fails. */
+int threads_init(struct threads *threads, const struct capture_order *order, struct failure *failure);
+void threads_done(struct threads *threads);
+
+/* Appends the threads that are not yet listed. A descendant that may not be traced is a gap. */
+int threads_scan(struct threads *threads, struct gaps *gaps);
+
+/* Whether the thread's number still means the thread that was listed, and it may still be traced. */
+bool thread_is_there(const struct thread *thread, const struct capture_order *order);
+
+/* Opens /proc/PID if the thread is the first of an adopted process and is still there; else -ESRCH. */
+int thread_open_adopted_process(const struct thread *thread, const struct capture_order *order);
+
+static inline size_t threads_count(const struct threads *threads)
+{
+	return threads->list.size / sizeof(struct thread);
+}
+
+static inline struct thread *threads_at(const struct threads *threads, size_t index)
+{
+	return (struct thread *)threads->list.data + index;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads the records in time order, to know where the target runs and what was lost. It does no I/O. */
+#pragma once
+
+#include "gaps.h"
+#include "race.h"
+#include "spec.h"
+
+#define EXECS_MAX 64
+
+struct tracker_cpu {
+	struct race *race; /* NULL if the CPU is not traced, or cannot race */
+	uint32_t tid;      /* the last traced task on the CPU */
+	uint64_t started;  /* when its tracer last started */
+	bool tracing;
+	uint64_t left_at; /* when a traced task last switched out */
+	bool just_left;   /* no chunk and no other task has followed that switch */
+};
+
+struct whereabouts {
+	struct cpuset running; /* CPUs that run a traced task */
+	struct cpuset waiting; /* CPUs on which a traced task was preempted */
+};
+
+/* Anyone may read the findings, but only the functions below change a tracker. */
+struct tracker {
+	struct whereabouts target;
+	struct cpuset heard;    /* CPUs that have sent a record since tracker_listen */
+	struct cpuset disabled; /* CPUs on which the kernel may have turned a trace event off */
+	struct cpuset overrun;  /* those of the disabled that ran out of room */
+	bool intruded;          /* a task ran on a CPU whose tracer was off; see tracker_begin_pause */
+	bool awaits_exec;       /* the events are off until the target runs an exec */
+	uint64_t last_company;  /* CLOCK_MONOTONIC when two different tasks last ran in a row, or 0 */
+
+	const struct spec *spec;
+	struct gaps *gaps;
+	struct cpuset covered;
+	struct cpuset paused;
+	struct cpuset used; /* CPUs that have traced a task */
+	uint32_t own_pid;
+	uint32_t last_tid;
+	int64_t clock_offset;                 /* from perf's clock to CLOCK_MONOTONIC */
+	bool live;                            /* every event should be enabled */
+	enum sinkd_gap_cause last_truncation; /* SINKD_GAP_UNKNOWN before the first */
+	uint32_t execs[EXECS_MAX];            /* tasks between an exec and its first mapping */
+	size_t n_execs;
+	struct race *races;
+	size_t n_races;
+	struct tracker_cpu cpus[CPUS_MAX];
+};
+
+int tracker_init(struct tracker *tracker, const struct spec *spec, const struct cpuset *covered,
+		 struct gaps *gaps);
+void tracker_done(struct tracker *tracker);
+
+/* Relates the two clocks, given the time in a record that was read before `now`, on CLOCK_MONOTONIC. */
+void tracker_align_clocks(struct tracker *tracker, uint64_t perf_time, uint64_t now);
+
+/* Takes any record but AUX. While the session is stopped, use tracker_note_exec instead. */
+void tracker_note(struct tracker *tracker, const struct record *record);
+void tracker_note_exec(struct tracker *tracker, const struct record *record);
+
+/* Takes an AUX record and its bytes. Returns whether they are worth delivering. */
+bool tracker_note_chunk(struct tracker *tracker, const struct record *record, const struct span *bytes,
+			bool ring_was_full);
+
+/* Where the target will be once the backlog is noted. It may overstate `waiting`. */
+struct whereabouts tracker_foresee(const struct tracker *tracker, const struct backlog *backlog);
+
+/* Records are missing, so the target may be on any CPU, and any event may be off. */
+void tracker_lose_track(struct tracker *tracker);
+
+/* Forcing a switch on a CPU that runs the target leaves a record, so a silent CPU did not run it. */
+void tracker_listen(struct tracker *tracker, struct cpuset cpus);
+void tracker_forget_silent(struct tracker *tracker, struct cpuset switched);
+
+/* Tasks that were held off their CPUs had no chance to run, so that time does not age last_company. */
+void tracker_discount_hold(struct tracker *tracker, uint64_t nsec);
+
+/* CPU-wide tracing goes off on these CPUs. Sets `intruded` if another task runs before it is on again. */
+void tracker_begin_pause(struct tracker *tracker, struct cpuset cpus);
+
+/* The worker turns the events on without waiting for an exec. */
+void tracker_skip_exec(struct tracker *tracker);
+
+/* While live, a task that runs without its tracer starting is a gap. */
+void tracker_set_live(struct tracker *tracker, bool live);
+
+/* The worker has turned the trace events of these CPUs on again. */
+void tracker_note_enabled(struct tracker *tracker, struct cpuset cpus);
+
+/* Reports the races that may have struck the sinks that are now idle. */
+void tracker_settle(struct tracker *tracker, uint64_t now);
+
+/* Call the first before all events are disabled, and the second after their last records. */
+void tracker_begin_disable(struct tracker *tracker);
+void tracker_end_disable(struct tracker *tracker, uint64_t now);

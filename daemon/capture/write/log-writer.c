@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+#include "log-writer.h"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "clock.h"
+#include "fileio.h"
+#include "frame.h"
+
+/* From this size on, a system call of its own costs less than copying a chunk twice. */
+#define DIRECT_BYTES (16 * KIB)
+#define PENDING_MAX (256 * KIB)
+/* How much more than it wrote the worker trims at once. Trimming a lot would delay the next drain. */
+#define TRIM_EXTRA (4 * MIB)
+
+int log_writer_open(struct log_writer *writer, uint64_t offset)
+{
+	const struct capture_control *control =
+		mmap(NULL, sizeof(*control), PROT_READ, MAP_SHARED, CAPTURE_FD_LOG, 0);
+
+	if (control == MAP_FAILED)
+		return negative_errno();
+	*writer = (struct log_writer){.offset = offset,
+				      .whole = offset,
+				      .reported = offset,
+				      .trimmed_at = offset,
+				      .control = control};
+	return log_trim_init(&writer->trim, CAPTURE_FD_LOG, control->tail);
+}
+
+void log_writer_close(struct log_writer *writer)
+{
+	if (writer->control)
+		(void)munmap((void *)TAKE_PTR(writer->control), sizeof(*writer->control));
+	buffer_done(&writer->frames);
+}
+
+static void write_bytes(struct log_writer *writer, const uint8_t *bytes, size_t size)
+{
+	if (writer->error == 0)
+		writer->error = pwrite_full(CAPTURE_FD_LOG, bytes, size, writer->offset);
+	writer->offset += size;
+}
+
+static void trim(struct log_writer *writer)
+{
+	uint64_t most =
+		writer->trim.end + writer->trim.unit + TRIM_EXTRA + writer->offset - writer->trimmed_at;
+
+	log_trim_until(&writer->trim, CAPTURE_FD_LOG, MIN(most, (uint64_t)writer->control->tail));
+	writer->trimmed_at = writer->offset;
+}
+
+static void write_frames(struct log_writer *writer)
+{
+	trim(writer);
+	if (writer->error == 0)
+		writer->error = writer->frames.error;
+	write_bytes(writer, writer->frames.data, writer->frames.size);
+	writer->frames.size = 0;
+}
+
+static void note_whole(struct log_writer *writer)
+{
+	if (writer->error == 0)
+		writer->whole = writer->offset;
+}
+
+static void end_frame_directly(struct log_writer *writer, size_t start, const struct span *bytes)
+{
+	static const uint8_t padding[SINKD_FRAME_ALIGN];
+	struct buffer *frames = &writer->frames;
+	uint32_t length = (uint32_t)(frames->size - start - sizeof(struct sinkd_wire_frame) + bytes->size[0] +
+				     bytes->size[1]);
+
+	if (frames->error == 0)
+		memcpy(frames->data + start + offsetof(struct sinkd_wire_frame, length), &length,
+		       sizeof(length));
+	write_frames(writer);
+	write_bytes(writer, bytes->data[0], bytes->size[0]);
+	write_bytes(writer, bytes->data[1], bytes->size[1]);
+	write_bytes(writer, padding, align_up(length, SINKD_FRAME_ALIGN) - length);
+	note_whole(writer);
+}
+
+void log_writer_end_frame(struct log_writer *writer, size_t start, const struct span *bytes)
+{
+	if (bytes->size[0] + bytes->size[1] >= DIRECT_BYTES) {
+		end_frame_directly(writer, start, bytes);
+		return;
+	}
+	buffer_append(&writer->frames, bytes->data[0], bytes->size[0]);
+	buffer_append(&writer->frames, bytes->data[1], bytes->size[1]);
+	frame_end(&writer->frames, start);
+	if (writer->frames.size >= PENDING_MAX) {
+		write_frames(writer);
+		note_whole(writer);
+	}
+}
+
+static int send_report(struct log_writer *writer, struct capture_report *report)
+{
+	bool failed = report->kind == CAPTURE_FAILED;
+
+	if (writer->control)
+		write_frames(writer);
+	note_whole(writer);
+	if (writer->error < 0 && !failed)
+		return writer->error;
+	if (report->kind == CAPTURE_WROTE && writer->whole == writer->reported)
+		return 0;
+
+	report->log_offset = writer->reported = writer->whole;
+	ssize_t n = TEMP_FAILURE_RETRY(send(CAPTURE_FD_SOCKET, report,
+					    failed ? sizeof(*report) : CAPTURE_REPORT_SHORT, MSG_NOSIGNAL));
+	return n < 0 ? negative_errno() : 0;
+}
+
+int log_writer_report(struct log_writer *writer, enum capture_report_kind kind)
+{
+	return send_report(writer, &(struct capture_report){.kind = kind});
+}
+
+int log_writer_report_finish(struct log_writer *writer, bool tasks_alive)
+{
+	return send_report(writer,
+			   &(struct capture_report){.kind = CAPTURE_DONE, .tasks_alive = tasks_alive});
+}
+
+void log_writer_report_failure(struct log_writer *writer, const struct failure *failure)
+{
+	(void)send_report(writer, &(struct capture_report){.kind = CAPTURE_FAILED, .failure = *failure});
+}
+
+uint64_t log_writer_room(const struct log_writer *writer)
+{
+	uint64_t limit = writer->control->room_until, end = writer->offset + writer->frames.size;
+
+	return limit == UINT64_MAX ? limit : limit - MIN(limit, end);
+}
+
+uint64_t log_writer_next_due(const struct log_writer *writer)
+{
+	if (log_writer_room(writer) == UINT64_MAX ||
+	    writer->offset < writer->trim.end + 2 * writer->trim.unit)
+		return UINT64_MAX;
+	return now_nsec(CLOCK_MONOTONIC) + NSEC_PER_SEC;
+}

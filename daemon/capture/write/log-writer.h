@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The worker's end of the log and of the broker's socket. */
+#pragma once
+
+#include "buffer.h"
+#include "protocol.h"
+#include "record.h"
+#include "trim.h"
+
+struct log_writer {
+	struct buffer frames; /* not yet in the log */
+	uint64_t offset;
+	uint64_t whole; /* the end of the last frame that was written in full */
+	uint64_t reported;
+	const struct capture_control *control;
+	struct log_trim trim;
+	uint64_t trimmed_at; /* the offset when the log was last trimmed */
+	int error;           /* the first failure to write, after which nothing is written */
+};
+
+int log_writer_open(struct log_writer *writer, uint64_t offset);
+void log_writer_close(struct log_writer *writer);
+
+/* Ends the frame that was begun at `start` with these bytes, which need not outlive the call. */
+void log_writer_end_frame(struct log_writer *writer, size_t start, const struct span *bytes);
+
+/* Writes the frames and tells the broker. CAPTURE_WROTE is left out when there is nothing new. */
+int log_writer_report(struct log_writer *writer, enum capture_report_kind kind);
+
+/* Answers CAPTURE_FINISH. */
+int log_writer_report_finish(struct log_writer *writer, bool tasks_alive);
+
+/* Writes what frames it still can, and tells the broker where the last whole one ends. */
+void log_writer_report_failure(struct log_writer *writer, const struct failure *failure);
+
+/* How much more the log takes before the first reader loses trace. UINT64_MAX without a reader. */
+uint64_t log_writer_room(const struct log_writer *writer);
+
+/* When an idle worker should report, so as to trim what the reader has taken meanwhile. Or UINT64_MAX. */
+uint64_t log_writer_next_due(const struct log_writer *writer);
