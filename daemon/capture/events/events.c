@@ -136,12 +136,18 @@ static int open_thread(struct events *events, const struct threads *threads, con
 	return r < 0 ? r : 1;
 }
 
-/* Returns how many threads lacked events. */
+/* An exec ends every other thread, and without inheritance new threads are not wanted. */
+static bool needs_passes(const struct spec *spec)
+{
+	return spec->inherit && !spec->on_exec;
+}
+
+/* Returns 1 if some thread may still lack events. */
 static int open_new_threads(struct events *events, struct threads *threads, struct gaps *gaps,
 			    struct failure *failure)
 {
 	size_t known = threads_count(threads);
-	int n_lacking = 0;
+	bool lacked = false;
 
 	int r = threads_scan(threads, gaps);
 	if (r < 0)
@@ -151,15 +157,17 @@ static int open_new_threads(struct events *events, struct threads *threads, stru
 		r = open_thread(events, threads, threads_at(threads, i), known > 0, failure);
 		if (r < 0)
 			return r;
-		n_lacking += r;
+		lacked |= r > 0;
 	}
-	return n_lacking;
+	if (lacked && needs_passes(events->spec))
+		threads_await_clones(threads, known);
+	return lacked || threads->incomplete;
 }
 
 static int open_tasks(struct events *events, struct threads *threads, struct gaps *gaps,
 		      struct failure *failure)
 {
-	int passes = events->spec->inherit && !events->spec->on_exec ? PASSES_MAX : 1, r = 1;
+	int passes = needs_passes(events->spec) ? PASSES_MAX : 1, r = 1;
 
 	for (int pass = 0; r > 0 && pass < passes; pass++)
 		r = open_new_threads(events, threads, gaps, failure);

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "threads.h"
 
-#include <fcntl.h>
+#include <sys/stat.h>
 
+#include "fileio.h"
 #include "pidfd.h"
 #include "procdir.h"
 
 #define LINEAGE_MAX 256
+/* A thread that has run for this many clock ticks has left any clone that it was in. */
+#define CLONE_TICKS 3
+#define CLONE_WAIT_NSEC (NSEC_PER_SEC / 4)
 
 static int unless_gone(int error)
 {
@@ -45,6 +49,20 @@ static int add_thread(struct threads *threads, const struct task *process, pid_t
 	return threads->list.error;
 }
 
+/* Reading a task directory skips entries when threads exit meanwhile. Its link count tells how many there
+ * are. */
+static bool is_all_listed(const struct threads *threads, pid_t pid, DIR *directory)
+{
+	struct stat st;
+	size_t n_links = 2;
+
+	if (fstat(dirfd(directory), &st) < 0)
+		return true;
+	for (size_t i = 0; i < threads_count(threads); i++)
+		n_links += threads_at(threads, i)->pid == pid && is_alive(threads_at(threads, i));
+	return n_links >= st.st_nlink;
+}
+
 static int add_process(struct threads *threads, const struct task *process, bool adopted)
 {
 	_cleanup_closedir_ DIR *directory = open_directory_at(process->proc_fd, "task");
@@ -54,6 +72,7 @@ static int add_process(struct threads *threads, const struct task *process, bool
 		return unless_gone(negative_errno());
 	for (pid_t tid; r >= 0 && (tid = next_numbered_entry(directory));)
 		r = add_thread(threads, process, tid, adopted);
+	threads->incomplete |= !is_all_listed(threads, process->pid, directory);
 	return r;
 }
 
@@ -121,6 +140,8 @@ int threads_scan(struct threads *threads, struct gaps *gaps)
 	const struct capture_order *order = threads->order;
 	const struct task *target = &threads->target;
 	bool first = threads_count(threads) == 0;
+
+	threads->incomplete = false;
 	int r = order->spec.scope == SCOPE_THREAD ? add_thread(threads, target, target->id.tid, false)
 						  : add_process(threads, target, false);
 	if (r < 0 || order->generation == 0 || !order->spec.inherit)
@@ -132,6 +153,39 @@ int threads_scan(struct threads *threads, struct gaps *gaps)
 	for (pid_t pid; r >= 0 && (pid = next_numbered_entry(proc));)
 		r = adopt(threads, pid, first ? gaps : NULL);
 	return r;
+}
+
+/* The CPU time of a thread that may be within a clone, or UINT64_MAX: a clone never sleeps interruptibly. */
+static uint64_t ticks_if_busy(const struct thread *thread)
+{
+	char text[1024];
+	char *field =
+		read_text_at(thread->proc_fd, "stat", text, sizeof(text)) < 0 ? NULL : strrchr(text, ')');
+
+	if (!field || (strncmp(field, ") R", 3) != 0 && strncmp(field, ") D", 3) != 0))
+		return UINT64_MAX;
+	for (int skip = 0; field && skip < 12; skip++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return UINT64_MAX;
+	uint64_t user = strtoull(field, &field, 10);
+	return user + strtoull(field, NULL, 10);
+}
+
+void threads_await_clones(struct threads *threads, size_t first)
+{
+	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + CLONE_WAIT_NSEC;
+
+	for (size_t i = first; i < threads_count(threads); i++)
+		threads_at(threads, i)->clear_at =
+			add_saturating(ticks_if_busy(threads_at(threads, i)), CLONE_TICKS);
+	for (size_t i = first; i < threads_count(threads); i++) {
+		const struct thread *thread = threads_at(threads, i);
+
+		while (thread->clear_at != UINT64_MAX && ticks_if_busy(thread) < thread->clear_at &&
+		       now_nsec(CLOCK_MONOTONIC) < deadline)
+			(void)usleep(2000);
+	}
 }
 
 void threads_done(struct threads *threads)

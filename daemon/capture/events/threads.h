@@ -10,12 +10,14 @@ struct thread {
 	pid_t tid;
 	int proc_fd;  /* its /proc directory, which a later thread with the same number does not revive */
 	bool adopted; /* it belongs to a descendant that was found on a regrant */
+	uint64_t clear_at; /* for threads_await_clones */
 };
 
 struct threads {
 	const struct capture_order *order;
 	struct task target; /* TASK_NONE when CPU-wide */
 	struct buffer list; /* of struct thread */
+	bool incomplete;    /* the last scan may have missed a thread */
 };
 
 /* Pins the order's target. Call threads_done even if it fails. */
@@ -24,6 +26,13 @@ void threads_done(struct threads *threads);
 
 /* Appends the threads that are not yet listed. A descendant that may not be traced is a gap. */
 int threads_scan(struct threads *threads, struct gaps *gaps);
+
+/*
+ * A thread that was within a clone when its events were opened makes a thread that lacks them, and that no
+ * scan shows until the clone ends. This waits for the threads from index `first` on to get past any such
+ * clone.
+ */
+void threads_await_clones(struct threads *threads, size_t first);
 
 /* Whether the thread's number still means the thread that was listed, and it may still be traced. */
 bool thread_is_there(const struct thread *thread, const struct capture_order *order);
