@@ -39,7 +39,7 @@ static const char *setting(const char *name)
 
 static void put_event(enum role role)
 {
-	union attr attr = attr_build(&order.spec, role, 0);
+	union attr attr = attr_build(&order.spec, role, NULL);
 	struct sinkd_wire_event event = {.size = sizeof(event), .attr_size = attr.perf.size, .n_ids = 1};
 	size_t start = frame_begin(&writer.frames, SINKD_SECTION_EVENT);
 
@@ -84,7 +84,7 @@ static void pump(uint64_t total)
 		buffer_append(&writer.frames, &chunk, sizeof(chunk));
 		buffer_append(&writer.frames, &source, sizeof(source));
 		log_writer_end_frame(&writer, start,
-				 &(struct span){{ring + offset % RING_BYTES, ring}, {CHUNK_BYTES}});
+				     &(struct span){{ring + offset % RING_BYTES, ring}, {CHUNK_BYTES}});
 		check(log_writer_report(&writer, CAPTURE_WROTE), "write a chunk");
 	}
 	_cleanup_close_ int gate = open(setting("PUMP_GATE"), O_WRONLY | O_CLOEXEC);

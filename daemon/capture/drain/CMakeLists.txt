@@ -1,4 +1,3 @@
-find_package(Threads REQUIRED)
 sinkd_module(capture-drain
-  SOURCES blockers.c drain.c drains.c pace.c patience.c plan.c cpu-wide.c gapless.c sweep.c
-  USES capture-write Threads::Threads)
+  SOURCES blockers.c drain.c drains.c pace.c patience.c plan.c cpu-wide.c gapless.c sweep.c trbe.c
+  USES capture-write)

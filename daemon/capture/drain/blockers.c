@@ -30,6 +30,7 @@ struct blocker {
 	_Atomic bool placed;      /* that was its own CPU */
 	_Atomic bool wanted;
 	struct blocker *_Atomic next; /* to wake once it has arrived */
+	const struct ring *_Atomic guarded;
 	uint64_t shunned_until;
 };
 
@@ -39,6 +40,8 @@ struct blockers {
 	_Atomic uint64_t deadline;
 	_Atomic bool keep; /* the CPUs stay held after the last blocker has arrived */
 	_Atomic bool quit;
+	_Atomic uint64_t guard_interval;
+	struct cpuset guarded;
 	bool realtime;
 	struct cpuset wanted;
 	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
@@ -99,14 +102,18 @@ static void linger(const struct blocker *blocker, uint32_t round)
 	}
 }
 
+/* A thread loses its affinity when its CPU goes offline, so it may have to move back. */
+static bool is_placed(const struct blocker *blocker)
+{
+	return sched_getcpu() == (int)blocker->cpu || move_to(blocker->cpu) >= 0;
+}
+
 static void take_turn(struct blocker *blocker, uint32_t round)
 {
 	struct blockers *all = blocker->all;
 	struct blocker *next = blocker->next;
 
-	/* The thread loses its affinity when the CPU goes offline. */
-	blocker->placed = sched_getcpu() == (int)blocker->cpu || move_to(blocker->cpu) >= 0;
-
+	blocker->placed = is_placed(blocker);
 	if (next) {
 		blocker->arrived = round;
 		futex_post(&next->called, round);
@@ -118,17 +125,36 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 		linger(blocker, round);
 }
 
+/* Returns false if the worker never came. Holding the CPU again would then only starve its tasks. */
+static bool stand_guard(const struct blocker *blocker, const struct ring *ring, uint32_t round)
+{
+	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + HOLD_MAX_NSEC;
+
+	while (is_placed(blocker) && blocker->called == round && ring_is_crowded(ring)) {
+		if (now_nsec(CLOCK_MONOTONIC) >= deadline)
+			return false;
+		blockers_pause();
+	}
+	return true;
+}
+
 static void *run_blocker(void *argument)
 {
 	struct blocker *blocker = argument;
+	bool patient = true;
 
 	(void)privilege_drop(false);
 	for (uint32_t seen = 0; !blocker->all->quit;) {
-		futex_wait(&blocker->called, seen, NULL);
+		const struct ring *ring = blocker->guarded;
+		struct timespec interval = timespec_from_nsec(blocker->all->guard_interval);
+
+		futex_wait(&blocker->called, seen, ring ? &interval : NULL);
 		uint32_t round = blocker->called;
 
 		if (round != seen && round == blocker->all->round && blocker->wanted)
 			take_turn(blocker, round);
+		else if (ring && (patient || !ring_is_crowded(ring)))
+			patient = stand_guard(blocker, ring, round);
 		seen = round;
 	}
 	return NULL;
@@ -312,10 +338,28 @@ void blockers_let_go(struct blockers *blockers, struct cpuset cpus)
 	cpuset_subtract(&blockers->wanted, &cpus);
 }
 
-bool blockers_release(struct blockers *blockers)
+bool blockers_in_time(const struct blockers *blockers)
 {
-	blockers_let_go(blockers, blockers->wanted);
 	return now_nsec(CLOCK_MONOTONIC) < blockers->deadline;
+}
+
+void blockers_guard(struct blockers *blockers, const struct ring *rings, struct cpuset cpus,
+		    uint64_t interval_nsec)
+{
+	struct cpuset changed =
+		cpus_minus(cpus_or(cpus, blockers->guarded), cpus_and(cpus, blockers->guarded));
+
+	/* A guard that sleeps for a much longer interval than the new one is woken to learn of it. */
+	if (interval_nsec < blockers->guard_interval / 2)
+		changed = cpus_or(changed, cpus);
+	blockers->guard_interval = interval_nsec;
+	blockers->guarded = cpus;
+	blockers->round += cpus_any(changed);
+	CPUSET_FOREACH(cpu, &changed)
+		if (blockers->by_cpu[cpu] || start_blocker(blockers, cpu) >= 0) {
+			blockers->by_cpu[cpu]->guarded = cpuset_has(&cpus, cpu) ? &rings[cpu] : NULL;
+			futex_post(&blockers->by_cpu[cpu]->called, blockers->round);
+		}
 }
 
 void blockers_move_in(struct blockers *blockers, struct cpuset cpus)

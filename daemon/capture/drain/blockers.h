@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cpus.h"
+#include "ring.h"
 
 /* A hold ends after this long, even if nobody releases it. */
 #define HOLD_MAX_NSEC UINT64_C(800000000)
@@ -34,9 +35,19 @@ bool blockers_seize(struct blockers *blockers, struct cpuset cpus, struct cpuset
 		    uint64_t timeout_nsec);
 struct cpuset blockers_held(const struct blockers *blockers);
 
-/* Ends the hold for some CPUs, or for all. The latter returns false if the hold had already run out. */
 void blockers_let_go(struct blockers *blockers, struct cpuset cpus);
-bool blockers_release(struct blockers *blockers);
+
+/* Whether the latest hold began less than HOLD_MAX_NSEC ago. */
+bool blockers_in_time(const struct blockers *blockers);
+
+/*
+ * Makes the blockers of just these CPUs guards, for when the worker is late. A guard that has not been called
+ * for an interval wakes by itself, which ends the target's chunk. If its CPU's ring is then crowded, it holds
+ * the CPU until the worker has emptied the ring. `rings` is by CPU number, and must stay mapped. Not for use
+ * during a hold.
+ */
+void blockers_guard(struct blockers *blockers, const struct ring *rings, struct cpuset cpus,
+		    uint64_t interval_nsec);
 
 /* Binds the calling thread to one of the CPUs, or frees it again. Its timer fires on the CPU that it is on.
  */

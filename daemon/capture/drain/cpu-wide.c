@@ -1,76 +1,133 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The drain of CPU-wide events on a shared sink. They never stop by themselves, so the worker turns them off
- * and on again, which makes the kernel copy the sink. Real-time threads keep other tasks off the CPUs
- * meanwhile.
+ * The drain of CPU-wide events on a shared sink, and the gapless one on any sink. Such events never stop by
+ * themselves, so the worker turns them off and on again, which makes the kernel copy the sink. Real-time
+ * threads keep other tasks off the CPUs meanwhile. Each CPU's tracer goes off as soon as the CPU is taken,
+ * and on just before it is given back, so that the threads' waiting does not fill the trace.
  */
 #include <sched.h>
 
 #include "drain.h"
 
-/* The worker blocks its own CPU: switching between it and a blocker there would only add to the trace. */
-static bool block_cpus(struct drain *drain, struct cpuset cpus)
-{
-	struct cpuset others = cpus_minus(cpus, cpus_only((unsigned)sched_getcpu()));
+struct pause {
+	struct drain *drain;
+	unsigned home;        /* the worker's CPU, which needs no blocker while the worker runs */
+	struct cpuset others; /* the other CPUs that go off */
+	bool at_home;         /* the worker's CPU goes off too */
+	bool held;            /* every CPU was taken in time */
+};
 
-	(void)blockers_seize(drain->blockers, others, others, ARRIVAL_NSEC);
-	if (cpus_any(cpus_minus(others, blockers_held(drain->blockers))))
-		return false;
-	blockers_move_in(drain->blockers, cpus);
-	return true;
+static int turn_off(struct drain *drain, unsigned cpu)
+{
+	int r = collect_peek(drain->collector, &(struct whereabouts){0});
+
+	tracker_begin_pause(drain->tracker, cpu, &drain->collector->backlog);
+	return r < 0 ? r : ring_switch(&drain->events->rings[cpu], ROLE_TRACE, false);
 }
 
-/* Writing to the log can sleep, which gives the worker's CPU away. So that waits, unless a ring needs the
- * room. */
-static int turn_off_and_on(struct drain *drain, struct cpuset cpus)
+static void take(struct pause *pause, unsigned cpu)
 {
-	bool crowded = false;
+	struct blockers *blockers = pause->drain->blockers;
 
-	int r = events_switch_role(drain->events, cpus, ROLE_TRACE, false);
+	pause->held = pause->held && blockers_seize(blockers, cpus_only(cpu), cpus_only(cpu), ARRIVAL_NSEC) &&
+		      cpus_any(cpus_and(blockers_held(blockers), cpus_only(cpu)));
+}
+
+static int begin_pause(struct pause *pause)
+{
+	int r = pause->at_home ? turn_off(pause->drain, pause->home) : 0;
+
+	CPUSET_FOREACH(cpu, &pause->others) {
+		take(pause, cpu);
+		r = r < 0 ? r : turn_off(pause->drain, cpu);
+	}
+	return r;
+}
+
+/* Writing to the log can sleep, so the worker's own CPU needs a blocker first. */
+static int collect_in_pause(struct pause *pause)
+{
+	if (pause->at_home)
+		take(pause, pause->home);
+	return collect(pause->drain->collector);
+}
+
+static int end_pause(struct pause *pause)
+{
+	const struct drain *drain = pause->drain;
+	int r = 0;
+
+	CPUSET_FOREACH(cpu, &pause->others) {
+		r = r < 0 ? r : ring_switch(&drain->events->rings[cpu], ROLE_TRACE, true);
+		blockers_let_go(drain->blockers, cpus_only(cpu));
+	}
+	if (r >= 0 && pause->at_home)
+		r = ring_switch(&drain->events->rings[pause->home], ROLE_TRACE, true);
+	if (cpus_any(pause->others))
+		pause->held &= blockers_in_time(drain->blockers);
+	blockers_let_go(drain->blockers, cpus_only(pause->home));
+	return r;
+}
+
+static int pause_cpus(struct drain *drain, struct cpuset cpus)
+{
+	unsigned home = (unsigned)sched_getcpu();
+	struct pause pause = {drain, home, cpus_minus(cpus, cpus_only(home)), cpuset_has(&cpus, home),
+			      blockers_go_realtime(drain->blockers)};
+	uint64_t from = now_nsec(CLOCK_MONOTONIC), n_intrusions = drain->tracker->n_intrusions;
+	bool needs_room = drain->spec->drain == DRAIN_GAPLESS;
+
+	blockers_move_in(drain->blockers, cpus_only(home));
+	int r = begin_pause(&pause);
 	CPUSET_FOREACH(cpu, &cpus)
-		crowded |= ring_is_crowded(&drain->events->rings[cpu]);
-	if (r >= 0 && crowded)
-		r = collect(drain->collector);
-	return r < 0 ? r : events_switch_role(drain->events, cpus, ROLE_TRACE, true);
-}
+		needs_room |= ring_is_crowded(&drain->events->rings[cpu]);
+	if (r >= 0 && needs_room)
+		r = collect_in_pause(&pause);
 
-static int drain_cpus(struct drain *drain)
-{
-	struct cpuset online = {0};
+	/* On a traced CPU, the worker's timer stops that CPU's tasks even if other CPUs are slow to answer.
+	 */
+	if (pause.held && !cpuset_has(&drain->cpus, home))
+		blockers_move_in(drain->blockers, pause.others);
+	int ended = end_pause(&pause);
+	r = r < 0 ? r : ended < 0 ? ended : collect(drain->collector);
 
-	CPUSET_FOREACH(cpu, &drain->cpus)
-		if (drain->events->rings[cpu].records)
-			cpuset_add(&online, cpu);
-	if (!cpus_any(online))
-		return collect(drain->collector);
-
-	int r = collect(drain->collector);
-	bool held = blockers_go_realtime(drain->blockers) && block_cpus(drain, online);
-	if (r >= 0)
-		r = collect(drain->collector);
-	uint64_t from = now_nsec(CLOCK_MONOTONIC);
-
-	tracker_begin_pause(drain->tracker, online);
-	if (r >= 0)
-		r = turn_off_and_on(drain, online);
-	held &= blockers_release(drain->blockers);
-	if (r >= 0)
-		r = collect(drain->collector);
-
-	if (!held || drain->tracker->intruded)
-		drain_report_window(drain, from, !held, held ? "tasks ran" : "tasks may have run");
+	if (!pause.held || drain->tracker->n_intrusions > n_intrusions)
+		drain_report_window(drain, from, !pause.held,
+				    pause.held ? "tasks ran" : "tasks may have run");
 	else if (drain->spec->kernel)
 		drain_report_window(drain, from, true, "interrupts may have been handled");
 	return r;
 }
 
-/* A drain stops every task on its CPUs, so in `auto` they get at least as much time as it took. */
+/* `auto` takes the CPUs of one sink at a time. `gapless` takes all, so that none outruns the copying. */
+static int drain_cpus(struct drain *drain)
+{
+	struct cpuset left = {0};
+
+	CPUSET_FOREACH(cpu, &drain->cpus)
+		if (drain->events->rings[cpu].records)
+			cpuset_add(&left, cpu);
+
+	int r = collect(drain->collector);
+	while (r >= 0 && cpus_any(left)) {
+		struct cpuset cpus = left;
+
+		if (drain->spec->drain != DRAIN_GAPLESS)
+			cpus = cpus_and(left, plan_neighbours(drain->spec, cpus_only(cpuset_next(&left, 0))));
+		r = pause_cpus(drain, cpus);
+		left = cpus_minus(left, cpus);
+	}
+	return r;
+}
+
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
-	pace_observe(&drain->pace, round->ran + round->took, round->intake.trace_bytes,
-		     round->intake.record_bytes);
-	pace_rest(&drain->pace,
-		  drain->spec->drain == DRAIN_GAPLESS ? round->took / REST_DIVISOR : round->took);
+	pace_observe(&drain->pace, round->ran, round->intake.trace_bytes, round->intake.record_bytes);
+	pace_rest(&drain->pace, round->took / REST_DIVISOR);
+	if (drain->spec->drain == DRAIN_GAPLESS)
+		return;
+	pace_rest(&drain->pace, MIN(round->took, drain->pace.longest));
+	pace_bound_slowdown(&drain->pace, round->ran, round->took);
 }
 
 const struct drain_ops cpu_wide_drain = {

@@ -25,14 +25,15 @@ struct drain {
 	struct collector *collector;
 	struct blockers *blockers;
 
-	struct cpuset cpus; /* the traced CPUs of its sinks */
+	struct cpuset cpus;     /* the traced CPUs of its sinks */
+	struct cpuset measured; /* those whose ETR has shown the true size of its buffer */
 	struct pace pace;
-	uint64_t last_end; /* of the last drain, on CLOCK_MONOTONIC */
+	uint64_t period_start; /* CLOCK_MONOTONIC; the end of the last drain, unless `adapt` moves it */
 };
 
 /* One period of the timer. */
 struct drain_round {
-	uint64_t ran;  /* from the end of the last drain to the start of this one */
+	uint64_t ran;  /* from the start of the period to the start of this drain */
 	uint64_t took; /* this drain */
 	uint64_t end;
 	struct intake intake;
@@ -48,6 +49,8 @@ struct drain_ops {
 	void (*adapt)(struct drain *drain, const struct drain_round *round);
 	/* Collects all that has run so far, for a snapshot. It is called even if the drain mode is `off`. */
 	int (*flush)(struct drain *drain);
+	/* Optional. Called before the worker sleeps, whether or not a drain was due. */
+	void (*before_sleep)(struct drain *drain);
 };
 
 /* What several strategies need. */

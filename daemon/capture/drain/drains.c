@@ -12,27 +12,35 @@ struct drains {
 	bool lively; /* the last tick found records, so more are likely */
 };
 
-extern const struct drain_ops cpu_wide_drain, gapless_drain, sweep_drain;
+extern const struct drain_ops cpu_wide_drain, gapless_drain, sweep_drain, trbe_drain;
 
-static const struct drain_ops *choose_strategy(const struct spec *spec, _unused_ enum device_kind sink)
+static const struct drain_ops *choose_strategy(const struct spec *spec, enum device_kind sink)
 {
+	if (sink == DEVICE_TRBE && spec->drain != DRAIN_GAPLESS)
+		return &trbe_drain;
 	if (spec->scope == SCOPE_CPUS)
 		return &cpu_wide_drain;
 	return spec->drain == DRAIN_GAPLESS ? &gapless_drain : &sweep_drain;
 }
 
-static uint64_t sink_size(const struct events *events, const struct spec_route *route)
+/* Returns 0 if the size cannot be read. */
+static uint64_t read_tmc_size(const struct events *events, const struct spec_route *route)
 {
 	char path[PATH_MAX], text[32];
 	uint64_t words;
 
-	if (route->kind != DEVICE_ETF && route->kind != DEVICE_ETB)
-		return UINT64_MAX;
 	(void)snprintf(path, sizeof(path), "%s/bus/coresight/devices/%s/mgmt/rsz", events->sysfs_root,
 		       route->sink);
-	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0 || words == 0)
-		return 8 * KIB; /* as small as they come */
+	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0)
+		return 0;
 	return words * sizeof(uint32_t);
+}
+
+static uint64_t sink_size(const struct events *events, const struct spec_route *route)
+{
+	if (route->kind != DEVICE_ETF && route->kind != DEVICE_ETB)
+		return UINT64_MAX;
+	return read_tmc_size(events, route) ?: 8 * KIB; /* as small as they come */
 }
 
 /* Returns the drain with this strategy, which it makes if there is none yet. */
@@ -121,7 +129,7 @@ uint64_t drains_next_due(const struct drains *drains)
 	LIST_FOREACH(drain, &drains->all, link) {
 		needed |= (uses_timer(drain) && is_filling(drain)) ||
 			  (drains->lively && drain->spec->drain != DRAIN_OFF);
-		due = MIN(due, drain->last_end + drain->pace.period);
+		due = MIN(due, drain->period_start + drain->pace.period);
 	}
 	return needed ? due : UINT64_MAX;
 }
@@ -131,7 +139,7 @@ void drains_reset_timers(struct drains *drains)
 	struct drain *drain;
 
 	LIST_FOREACH(drain, &drains->all, link)
-		drain->last_end = now_nsec(CLOCK_MONOTONIC);
+		drain->period_start = now_nsec(CLOCK_MONOTONIC);
 }
 
 /* A truncation turns its event off. Where the kernel leaves it on, it goes on with a ring that looks full. */
@@ -146,10 +154,23 @@ static int recover(struct collector *collector)
 	return r;
 }
 
+/* When memory is short, the driver silently gives an ETR a smaller buffer. That shows once the ETR has run.
+ */
+static void measure_etrs(struct drain *drain, struct cpuset copied)
+{
+	struct cpuset fresh = cpus_minus(copied, drain->measured);
+
+	CPUSET_FOREACH(cpu, &fresh)
+		if (drain->spec->routes[cpu].kind == DEVICE_ETR)
+			pace_limit_sink(&drain->pace, read_tmc_size(drain->events, &drain->spec->routes[cpu])
+							      ?: UINT64_MAX);
+	cpuset_unite(&drain->measured, &fresh);
+}
+
 static int tick(struct drain *drain)
 {
 	uint64_t start = now_nsec(CLOCK_MONOTONIC);
-	struct drain_round round = {.ran = start - drain->last_end};
+	struct drain_round round = {.ran = start - drain->period_start};
 	bool due = round.ran >= drain->pace.period;
 
 	int r = due && uses_timer(drain) ? drain->ops->drain(drain) : collect(drain->collector);
@@ -158,10 +179,11 @@ static int tick(struct drain *drain)
 	if (!due)
 		return r;
 
-	drain->last_end = round.end = now_nsec(CLOCK_MONOTONIC);
+	drain->period_start = round.end = now_nsec(CLOCK_MONOTONIC);
 	round.took = round.end - start;
 	round.intake = events_intake(drain->events, drain->cpus);
 	events_clear_intake(drain->events, drain->cpus);
+	measure_etrs(drain, round.intake.copied);
 	if (drain->spec->drain != DRAIN_OFF)
 		drain->ops->adapt(drain, &round);
 	return r;
@@ -173,8 +195,11 @@ int drains_tick(struct drains *drains)
 	struct drain *drain;
 	int r = 0;
 
-	LIST_FOREACH(drain, &drains->all, link)
+	LIST_FOREACH(drain, &drains->all, link) {
 		r = r < 0 ? r : tick(drain);
+		if (drain->ops->before_sleep)
+			drain->ops->before_sleep(drain);
+	}
 	drains->lively = drains->collector->n_records > before;
 	return r;
 }

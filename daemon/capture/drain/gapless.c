@@ -12,6 +12,7 @@
 #define COMPANY_NSEC (NSEC_PER_SEC / 4)
 /* Held tasks that have not moved to a free CPU after this long are taken to be pinned. */
 #define SETTLED_NSEC (NSEC_PER_SEC / 20)
+#define GUARD_MIN_NSEC (1000 * NSEC_PER_USEC)
 
 struct gapless {
 	struct drain drain;
@@ -28,6 +29,12 @@ struct hold {
 	uint64_t tight_until; /* no CPU is let go before this */
 	bool several; /* the target has several tasks, so the hold takes all the CPUs of their sinks */
 };
+
+static bool has_several(const struct drain *drain, struct cpuset running)
+{
+	return cpuset_count(&running) > 1 ||
+	       now_nsec(CLOCK_MONOTONIC) < drain->tracker->last_company + COMPANY_NSEC;
+}
 
 static bool reader_lags(const struct hold *hold)
 {
@@ -51,8 +58,7 @@ static bool seize(struct hold *hold, struct whereabouts target)
 
 	if (!cpus_any(wanted))
 		return true;
-	hold->several |= cpuset_count(&running) > 1 ||
-			 now_nsec(CLOCK_MONOTONIC) < drain->tracker->last_company + COMPANY_NSEC;
+	hold->several |= has_several(drain, running);
 	if (hold->several)
 		wanted = cpus_and(plan_neighbours(drain->spec, wanted), drain->cpus);
 	cpuset_add(&wanted, (unsigned)sched_getcpu());
@@ -171,7 +177,7 @@ static int visit(struct drain *drain, uint64_t timeout_nsec, struct cpuset *ret_
 		r = wait_for_reader(&hold);
 		choose_home(drain, hold.several);
 	}
-	(void)blockers_release(drain->blockers);
+	blockers_let_go(drain->blockers, blockers_held(drain->blockers));
 	if (hold.several)
 		tracker_discount_hold(drain->tracker, now_nsec(CLOCK_MONOTONIC) - start);
 	return r;
@@ -190,6 +196,19 @@ static void adapt(struct drain *drain, const struct drain_round *round)
 		pace_rest(&drain->pace, ARRIVAL_NSEC / REST_DIVISOR);
 }
 
+/* Guards wake out of turn, which on a shared sink is safe only while the target is a lone task. */
+static void post_guards(struct drain *drain)
+{
+	bool several = has_several(drain, drain->tracker->target.running);
+	struct cpuset cpus = {0};
+
+	CPUSET_FOREACH(cpu, &drain->cpus)
+		if (drain->collector->started && (!several || drain->spec->routes[cpu].kind == DEVICE_TRBE))
+			cpuset_add(&cpus, cpu);
+	blockers_guard(drain->blockers, drain->events->rings, cpus,
+		       MAX(2 * drain->pace.period, GUARD_MIN_NSEC));
+}
+
 static int flush(struct drain *drain)
 {
 	return drain_flush_tasks(drain, visit);
@@ -201,4 +220,5 @@ const struct drain_ops gapless_drain = {
 	.drain = hold_and_collect,
 	.adapt = adapt,
 	.flush = flush,
+	.before_sleep = post_guards,
 };

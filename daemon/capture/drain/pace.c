@@ -5,6 +5,12 @@
 #define BURST_NSEC_PER_BYTE 4
 #define LONGEST_MIN_NSEC (1000 * NSEC_PER_USEC)
 #define LONGEST_MAX_NSEC (100000 * NSEC_PER_USEC)
+/* An ETR's buffer may hold only 1 MiB, whatever was asked for, and that is not known before its first run. */
+#define FIRST_MAX_NSEC (MIB * BURST_NSEC_PER_BYTE)
+/* Drains that cost this fraction of the target's time are not worth any more risk of a wrap. */
+#define CHEAP_DIVISOR 8
+/* Drains may take this much longer than the target has run, so that a short burst or delay loses nothing. */
+#define DEBT_FREE_NSEC (NSEC_PER_SEC / 2)
 
 struct pace pace_start(struct pace_limits limits)
 {
@@ -23,7 +29,7 @@ void pace_limit_sink(struct pace *pace, uint64_t size)
 	pace->capacity = size;
 	pace->trace_aim = size / 8;
 	pace->longest = MIN(MAX(size * BURST_NSEC_PER_BYTE, LONGEST_MIN_NSEC), LONGEST_MAX_NSEC);
-	pace->period = MIN(pace->period, pace->longest / 4);
+	pace->period = MIN(pace->period, MIN(pace->longest / 4, FIRST_MAX_NSEC));
 }
 
 static uint64_t time_to_reach(uint64_t aim, uint64_t bytes, uint64_t elapsed)
@@ -33,12 +39,25 @@ static uint64_t time_to_reach(uint64_t aim, uint64_t bytes, uint64_t elapsed)
 
 void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uint64_t record_bytes)
 {
-	uint64_t ideal = MIN(time_to_reach(pace->trace_aim, trace_bytes, elapsed),
-			     time_to_reach(pace->records_aim, record_bytes, elapsed));
+	pace->ideal = MIN(time_to_reach(pace->trace_aim, trace_bytes, elapsed),
+			  time_to_reach(pace->records_aim, record_bytes, elapsed));
 
 	/* A period that is too long loses trace, so it shrinks at once but grows only in steps. */
 	uint64_t ceiling = MIN(pace->period + pace->period / 4, pace->longest);
-	pace->period = MAX(MIN(ideal, ceiling), PACE_MIN_NSEC);
+	pace->period = MAX(MIN(pace->ideal, ceiling), PACE_MIN_NSEC);
+}
+
+void pace_spare_slow_sink(struct pace *pace, uint64_t quickest_drain)
+{
+	pace_rest(pace, MIN(quickest_drain * CHEAP_DIVISOR, MIN(pace->ideal, NSEC_PER_SEC) * 4));
+}
+
+void pace_bound_slowdown(struct pace *pace, uint64_t ran, uint64_t stopped)
+{
+	pace->debt += stopped;
+	pace->debt -= MIN(pace->debt, ran);
+	if (pace->debt > DEBT_FREE_NSEC)
+		pace_rest(pace, pace->debt - DEBT_FREE_NSEC);
 }
 
 void pace_rest(struct pace *pace, uint64_t nsec)

@@ -16,9 +16,11 @@ struct pace {
 	uint64_t capacity; /* the least trace that any sink, ring or flight recorder holds */
 	uint64_t period;
 	uint64_t longest;
+	uint64_t ideal;     /* the period that would meet the aims, at the last rates */
 	uint64_t trace_aim; /* how many bytes one drain should bring */
 	uint64_t records_aim;
 	uint64_t behind_until;
+	uint64_t debt; /* by how much the drains have taken longer than the target has run */
 };
 
 struct pace_limits {
@@ -34,6 +36,14 @@ void pace_limit_sink(struct pace *pace, uint64_t size);
 
 /* Sets the period from the most trace and record bytes that any one ring got in the elapsed time. */
 void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uint64_t record_bytes);
+
+/*
+ * Call these after pace_observe. The first makes drains rarer if even the quickest is slow, as far as half
+ * the buffer allows. The second keeps them from taking more time than the target gets, even if trace is then
+ * lost.
+ */
+void pace_spare_slow_sink(struct pace *pace, uint64_t quickest_drain);
+void pace_bound_slowdown(struct pace *pace, uint64_t ran, uint64_t stopped);
 
 /* Makes the next period at least this long, up to a second. */
 void pace_rest(struct pace *pace, uint64_t nsec);

@@ -5,6 +5,11 @@
  */
 #include "drain.h"
 
+struct sweeper {
+	struct drain drain;
+	uint64_t stopped_nsec; /* the tracker's, at the last drain */
+};
+
 static int sweep(struct drain *drain, struct cpuset cpus, uint64_t timeout_nsec, struct cpuset *ret_visited)
 {
 	tracker_listen(drain->tracker, cpus);
@@ -24,14 +29,20 @@ static int sweep_overdue(struct drain *drain)
 	return r < 0 || !cpus_any(cpus) ? r : sweep(drain, cpus, ARRIVAL_NSEC, &cpus);
 }
 
+/* The target runs on while a blocker waits for its CPU. Only the kernel's stop and copy cost it time. */
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
+	struct sweeper *sweeper = container_of(drain, struct sweeper, drain);
 	struct cpuset busy = cpus_and(plan_busy(drain->tracker->target), drain->cpus);
+	uint64_t elapsed = round->ran + round->took;
+	uint64_t stopped = MIN(drain->tracker->stopped_nsec - sweeper->stopped_nsec, elapsed);
 
-	pace_observe(&drain->pace, round->ran + round->took, round->intake.trace_bytes,
-		     round->intake.record_bytes);
+	sweeper->stopped_nsec = drain->tracker->stopped_nsec;
+	pace_observe(&drain->pace, elapsed - stopped, round->intake.trace_bytes, round->intake.record_bytes);
+	pace_spare_slow_sink(&drain->pace, drain->tracker->quickest_stop);
+	pace_bound_slowdown(&drain->pace, elapsed - stopped, stopped);
 
-	/* A worker that falls behind shares the target's CPU, so that its copying slows the target down. */
+	/* A worker that falls behind a lone task moves to its CPU, where the copying slows the task down. */
 	if (pace_is_behind(&drain->pace, round->intake.trace_bytes, round->end) && cpuset_count(&busy) == 1)
 		blockers_move_in(drain->blockers, busy);
 	else
@@ -50,7 +61,7 @@ static int flush(struct drain *drain)
 }
 
 const struct drain_ops sweep_drain = {
-	.size = sizeof(struct drain),
+	.size = sizeof(struct sweeper),
 	.drain = sweep_overdue,
 	.adapt = adapt,
 	.flush = flush,

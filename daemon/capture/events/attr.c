@@ -19,13 +19,24 @@ static void set_levels(struct perf_event_attr *attr, bool user, bool kernel)
 	attr->exclude_user = kernel && !user;
 }
 
-static void make_trace(union attr *attr, const struct spec *spec, uint32_t sink_id)
+/*
+ * A TRBE pauses at every watermark, and at the ring's end in any case. A watermark of the whole ring leaves
+ * only the latter, but then only the drain timer brings trace out in time.
+ */
+static uint32_t aux_watermark(const struct spec *spec, const struct spec_route *route)
+{
+	if (!route || route->kind != DEVICE_TRBE)
+		return (uint32_t)(spec->aux_size / 4);
+	return (uint32_t)(spec->drain == DRAIN_OFF ? spec->aux_size / 2 : spec->aux_size);
+}
+
+static void make_trace(union attr *attr, const struct spec *spec, const struct spec_route *route)
 {
 	attr->perf.type = spec->pmu_type;
 	attr->perf.config = spec->config[0];
 	attr->perf.config1 = spec->config[1];
-	attr->perf.config2 = spec->config[2] | sink_id;
-	attr->perf.aux_watermark = (uint32_t)(spec->aux_size / 4);
+	attr->perf.config2 = spec->config[2] | (route ? route->sink_id : 0);
+	attr->perf.aux_watermark = aux_watermark(spec, route);
 	set_levels(&attr->perf, spec->user, spec->kernel);
 
 	attr->words[CONFIG3_WORD] = spec->config[3];
@@ -51,7 +62,7 @@ static void make_sample(struct perf_event_attr *attr, const struct spec_sample *
 	set_levels(attr, sample->user, sample->kernel);
 }
 
-union attr attr_build(const struct spec *spec, enum role role, uint32_t sink_id)
+union attr attr_build(const struct spec *spec, enum role role, const struct spec_route *route)
 {
 	union attr attr = {.words = {0}};
 
@@ -73,7 +84,7 @@ union attr attr_build(const struct spec *spec, enum role role, uint32_t sink_id)
 	attr.perf.wakeup_watermark = spec->drain == DRAIN_OFF ? (uint32_t)(spec->data_size / 4) : 1;
 
 	if (role == ROLE_TRACE)
-		make_trace(&attr, spec, sink_id);
+		make_trace(&attr, spec, route);
 	else if (role == ROLE_TRACKING)
 		make_tracking(&attr.perf);
 	else if (role == ROLE_SWITCHES)

@@ -21,7 +21,9 @@ union attr {
 };
 
 bool role_is_used(const struct spec *spec, enum role role);
-union attr attr_build(const struct spec *spec, enum role role, uint32_t sink_id);
+
+/* Without a route, the attr is the one that readers get, which stands for every CPU. */
+union attr attr_build(const struct spec *spec, enum role role, const struct spec_route *route);
 
 #define FILTER_TEXT_MAX (FILTERS_MAX * 80)
 

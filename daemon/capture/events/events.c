@@ -9,6 +9,8 @@
 
 /* Each pass opens the threads that the previous one missed, so few are ever needed. */
 #define PASSES_MAX 32
+/* The kernel has this many trace IDs for each sink, or in older versions for the whole machine. */
+#define TRACE_IDS 111
 
 static int read_present_cpus(const char *sysfs_root, struct cpuset *ret)
 {
@@ -73,6 +75,25 @@ static int batch_open(struct buffer *batch, const struct events *events, pid_t t
 	return 0;
 }
 
+/* Running out of trace IDs looks as if someone else had them, but waiting would not help. */
+static int explain_refusal(const struct events *events, struct failure *failure)
+{
+	struct cpuset fitting = {0};
+	unsigned n_mapped = 0;
+
+	CPUSET_FOREACH(cpu, &events->covered) {
+		n_mapped += events->rings[cpu].aux != NULL;
+		if (cpuset_count(&fitting) < TRACE_IDS)
+			cpuset_add(&fitting, cpu);
+	}
+	if (n_mapped < TRACE_IDS)
+		return -EBUSY;
+	return fail(
+		failure, -EDQUOT,
+		"the kernel has trace IDs for only %d of these %u CPUs; choose at most that many, as in -C %s",
+		TRACE_IDS, cpuset_count(&events->covered), CPUSET_TEXT(&fitting));
+}
+
 /* Goes backwards, since the trace event must be the one that maps its CPU's rings. */
 static int batch_attach(struct buffer *batch, struct events *events, struct failure *failure)
 {
@@ -82,7 +103,7 @@ static int batch_attach(struct buffer *batch, struct events *events, struct fail
 
 		int r = ring_attach(&events->rings[event.cpu], events->spec, event, failure);
 		if (r < 0)
-			return r;
+			return r == -EBUSY ? explain_refusal(events, failure) : r;
 	}
 	return 0;
 }

@@ -38,20 +38,18 @@ static int explain_open(int error, const struct spec *spec, enum role role, unsi
 	return fail(failure, error, "cannot open a perf event on CPU %u: %m", cpu);
 }
 
-static int set_filters(const struct spec *spec, int fd, struct failure *failure)
+static int set_filters(const struct spec *spec, int fd)
 {
 	char text[FILTER_TEXT_MAX];
 
 	attr_format_filters(spec, CAPTURE_FD_FILTER, text);
-	if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text) < 0)
-		return fail(failure, -EINVAL, "the kernel refuses the address filters: %s", strerror(errno));
-	return 0;
+	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text) < 0 ? negative_errno() : 0;
 }
 
 int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event *ret,
 	       struct failure *failure)
 {
-	union attr attr = attr_build(spec, role, spec->routes[cpu].sink_id);
+	union attr attr = attr_build(spec, role, &spec->routes[cpu]);
 	struct event event = {.role = role, .cpu = cpu};
 
 	int r = libperf_open(&attr.perf, tid, cpu, &event.handle);
@@ -61,8 +59,8 @@ int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu,
 	int fd = libperf_fd(event.handle);
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &event.id) < 0)
 		r = fail(failure, negative_errno(), "cannot read a perf event's id: %m");
-	else if (role == ROLE_TRACE && spec->n_filters > 0)
-		r = set_filters(spec, fd, failure);
+	else if (role == ROLE_TRACE && spec->n_filters > 0 && (r = set_filters(spec, fd)) < 0)
+		r = fail(failure, -EINVAL, "the kernel refuses the address filters: %s", strerror(-r));
 	if (r < 0) {
 		event_close(&event);
 		return r;
@@ -93,10 +91,25 @@ static int map_aux(struct ring *ring, uint64_t size, int fd)
 
 static int map_rings(struct ring *ring, const struct spec *spec, struct event event, struct failure *failure)
 {
+	int fd = libperf_fd(event.handle);
+
 	int r = libperf_map(event.handle, spec->data_size, &ring->records);
 	if (r >= 0 && event.role == ROLE_TRACE)
-		r = map_aux(ring, spec->aux_size, libperf_fd(event.handle));
+		r = map_aux(ring, spec->aux_size, fd);
 
+	/* The driver answers every refusal with ENOMEM. If it refuses two pages too, memory is not the cause.
+	 */
+	if (r == -ENOMEM && ring->records && map_aux(ring, 2 * (uint64_t)getpagesize(), fd) == -ENOMEM)
+		return fail(
+			failure, -EBUSY,
+			"the kernel refuses CPU %u the use of %s; someone outside sinkd, such as a root perf, "
+			"probably has that sink or its trace IDs, so wait for them to finish",
+			ring->cpu, spec->routes[ring->cpu].sink);
+	if (r == -ENOMEM)
+		return fail(
+			failure, r,
+			"the kernel has no memory for %s of trace buffer on CPU %u; ask for a smaller one (-m)",
+			SIZE_TEXT(spec->aux_size), ring->cpu);
 	if (r == -EPERM)
 		return fail(failure, -EDQUOT,
 			    "the rings exceed sinkd's locked-memory limit; "
@@ -138,7 +151,7 @@ void ring_close(struct ring *ring)
 	ring->reopened = true;
 	ring->aux_base += ring->aux_next;
 	ring->aux_next = ring->aux_tails[0] = ring->aux_tails[1] = 0;
-	ring->watched = 0;
+	ring->watched = ring->running_id = 0;
 }
 
 int ring_switch(const struct ring *ring, enum role role, bool on)
@@ -152,6 +165,23 @@ int ring_switch(const struct ring *ring, enum role role, bool on)
 			return negative_errno();
 	}
 	return 0;
+}
+
+/*
+ * Setting an event's address filters, even to none, makes the kernel stop and restart it and all its
+ * inherited copies. That happens within one interrupt on the event's CPU, so no task runs in between.
+ */
+int ring_publish(const struct ring *ring, const struct spec *spec)
+{
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < ring_count(ring); i++) {
+		const struct event *event = &ring_events(ring)[i];
+
+		if (event->role == ROLE_TRACE && (ring->running_id == 0 || event->id == ring->running_id))
+			r = set_filters(spec, libperf_fd(event->handle));
+	}
+	return r;
 }
 
 uint64_t ring_time_running(const struct ring *ring, enum role role)
@@ -194,11 +224,16 @@ int ring_read(struct ring *ring, struct backlog *backlog)
 	for (const struct perf_event_header *header; r >= 0 && (header = libperf_read(ring->records));) {
 		r = backlog_add(backlog, header, ring->cpu);
 		bytes += header->size;
+		if (r >= 0 && header->type == PERF_RECORD_ITRACE_START)
+			ring->running_id = backlog_at(backlog, backlog_count(backlog) - 1)->sample.id;
 	}
 	libperf_read_end(ring->records);
 	ring->record_bytes += bytes;
 
-	return r < 0 ? r : bytes > 0 && bytes + RECORD_MAX > libperf_control_page(ring->records)->data_size;
+	bool full = bytes > 0 && bytes + RECORD_MAX > libperf_control_page(ring->records)->data_size;
+	if (full)
+		ring->running_id = 0;
+	return r < 0 ? r : full;
 }
 
 uint64_t ring_announced_id(const struct ring *ring, uint64_t id)
@@ -235,8 +270,9 @@ bool ring_is_crowded(const struct ring *ring)
 	if (!ring->aux)
 		return false;
 
-	uint64_t head = __atomic_load_n(&libperf_control_page(ring->records)->aux_head, __ATOMIC_RELAXED);
-	return head - ring->aux_tails[0] >= ring->aux_size / 2;
+	const struct perf_event_mmap_page *page = libperf_control_page(ring->records);
+	uint64_t tail = __atomic_load_n(&page->aux_tail, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&page->aux_head, __ATOMIC_RELAXED) - tail >= ring->aux_size / 2;
 }
 
 void ring_note(struct ring *ring, const struct record *record)
@@ -253,11 +289,15 @@ void ring_note(struct ring *ring, const struct record *record)
 	}
 }
 
+/* A TRBE that runs into a tail one byte past the start of a page stops without a record, so tails are even.
+ */
 void ring_release(struct ring *ring)
 {
-	if (!ring->aux || ring->aux_tails[0] == ring->aux_next)
+	uint64_t tail = ring->aux_next & ~UINT64_C(1);
+
+	if (!ring->aux || ring->aux_tails[0] == tail)
 		return;
 	ring->aux_tails[1] = ring->aux_tails[0];
-	ring->aux_tails[0] = ring->aux_next;
-	__atomic_store_n(&libperf_control_page(ring->records)->aux_tail, ring->aux_next, __ATOMIC_RELEASE);
+	ring->aux_tails[0] = tail;
+	__atomic_store_n(&libperf_control_page(ring->records)->aux_tail, tail, __ATOMIC_RELEASE);
 }

@@ -26,6 +26,7 @@ struct ring {
 	uint64_t aux_tails[2];     /* the last two tails that the kernel was given, the newest first */
 	uint64_t aux_base;         /* added to offsets, to keep them rising when the CPU is reopened */
 	uint64_t first_ids[ROLES]; /* the ids in the SEGMENT, which readers know */
+	uint64_t running_id;       /* of the trace event that last started here; 0 if that is not known */
 	bool reopened;
 
 	struct sinkd_wire_tracer tracer;
@@ -46,6 +47,10 @@ void ring_close(struct ring *ring);
 
 /* Enables or disables the events of this role. */
 int ring_switch(const struct ring *ring, enum role role, bool on);
+
+/* Makes a running tracer hand over its trace as a chunk and go on. It loses nothing if the sink is its own.
+ */
+int ring_publish(const struct ring *ring, const struct spec *spec);
 
 /* How long the events of this role have been on the CPU, in all. */
 uint64_t ring_time_running(const struct ring *ring, enum role role);
@@ -69,7 +74,7 @@ bool ring_was_full(const struct ring *ring, const struct record_aux *aux);
 void ring_note(struct ring *ring, const struct record *record);
 void ring_release(struct ring *ring);
 
-/* Whether half of the AUX ring or more awaits collection. */
+/* Whether half of the AUX ring or more awaits collection. Any thread may ask. */
 bool ring_is_crowded(const struct ring *ring);
 
 static inline struct event *ring_events(const struct ring *ring)

@@ -47,10 +47,15 @@ static void put_slot(const struct gap_slot *slot, struct buffer *frames)
 	frame_put(frames, SINKD_FRAME_GAP, &gap, sizeof(gap), text);
 }
 
+static uint64_t due_at(const struct gap_slot *slot)
+{
+	return slot->count == 0 || slot->loss.cause == SINKD_GAP_SINK_PAUSE ? UINT64_MAX : slot->quiet_until;
+}
+
 void gaps_put(struct gaps *gaps, uint64_t now, bool all, struct buffer *frames)
 {
 	FOREACH_ELEMENT(slot, gaps->slots) {
-		if (slot->count == 0 || (!all && now < slot->quiet_until))
+		if (slot->count == 0 || (!all && now < due_at(slot)))
 			continue;
 		put_slot(slot, frames);
 		slot->count = 0;
@@ -63,7 +68,6 @@ uint64_t gaps_next_due(const struct gaps *gaps)
 	uint64_t due = UINT64_MAX;
 
 	FOREACH_ELEMENT(slot, gaps->slots)
-		if (slot->count > 0)
-			due = MIN(due, slot->quiet_until);
+		due = MIN(due, due_at(slot));
 	return due;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Merges losses of one kind into at most one GAP a second, so that they cannot flood the log. */
+/*
+ * Merges losses of one kind into at most one GAP a second, so that they cannot flood the log. A TRBE's pauses
+ * go on for as long as the trace does, so they are only counted, until a stop or a snapshot.
+ */
 #pragma once
 
 #include "buffer.h"

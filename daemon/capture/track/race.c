@@ -149,7 +149,7 @@ static bool fingerprints_match(const struct fingerprint *a, const struct fingerp
 	       memcmp(a->tail, b->tail, sizeof(a->tail)) == 0;
 }
 
-enum copy race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated)
+enum freshness race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated)
 {
 	struct fingerprint print = fingerprint_take(chunk, truncated);
 	bool repeated = race->suspect_copies > 0 && fingerprints_match(&print, &race->last_chunk);

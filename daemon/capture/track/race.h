@@ -65,13 +65,13 @@ bool race_exit(struct race *race, struct moment at);
 /* The CPU went from one traced task straight to another, and the kernel left the event running. */
 void race_resume(struct race *race, unsigned cpu);
 
-enum copy {
+enum freshness {
 	COPY_FRESH,
 	COPY_DOUBTFUL, /* another task may have come and gone while the sink was stopped for it */
 	COPY_REPEATED, /* the previous chunk again, in place of trace that was lost */
 };
 
-enum copy race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated);
+enum freshness race_copy(struct race *race, struct moment at, const struct span *chunk, bool truncated);
 
 /* Judges the runs since the last copy, once no CPU is running. */
 bool race_settle(struct race *race);

@@ -127,7 +127,7 @@ static void note_start(struct tracker *tracker, const struct record *record)
 	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
 
 	cpu->started = record->sample.time;
-	cpuset_remove(&tracker->paused, record->sample.cpu);
+	cpu->paused_at = 0;
 	if (tracker->spec->scope == SCOPE_CPUS)
 		return;
 	note_arrival(tracker, record);
@@ -243,6 +243,13 @@ void tracker_lose_track(struct tracker *tracker)
 	tracker->n_execs = 0;
 }
 
+static void note_intrusion(struct tracker *tracker, const struct record *record)
+{
+	uint64_t paused_at = tracker->cpus[record->sample.cpu].paused_at;
+
+	tracker->n_intrusions += paused_at > 0 && record->sample.time >= paused_at;
+}
+
 void tracker_note(struct tracker *tracker, const struct record *record)
 {
 	bool out = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -266,7 +273,7 @@ void tracker_note(struct tracker *tracker, const struct record *record)
 		note_switch_in(tracker, record);
 	else if (type == PERF_RECORD_SWITCH_CPU_WIDE && !out && record->sample.pid != 0 &&
 		 record->sample.pid != tracker->own_pid)
-		tracker->intruded |= cpuset_has(&tracker->paused, record->sample.cpu);
+		note_intrusion(tracker, record);
 	else if (type == PERF_RECORD_EXIT && tracker->spec->scope != SCOPE_CPUS)
 		note_exit(tracker, record);
 }
@@ -323,6 +330,13 @@ static void note_truncation(struct tracker *tracker, const struct record *record
 	tracker->last_truncation = loss.cause;
 }
 
+/* The kernel stops and copies the sink between a task's switch-out record and the AUX record. */
+static void note_stop(struct tracker *tracker, uint64_t nsec)
+{
+	tracker->quickest_stop = tracker->stopped_nsec > 0 ? MIN(tracker->quickest_stop, nsec) : nsec;
+	tracker->stopped_nsec += nsec;
+}
+
 bool tracker_note_chunk(struct tracker *tracker, const struct record *record, const struct span *bytes,
 			bool ring_was_full)
 {
@@ -330,19 +344,22 @@ bool tracker_note_chunk(struct tracker *tracker, const struct record *record, co
 	bool truncated = record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
 
 	cpuset_add(&tracker->heard, record->sample.cpu);
+	if (cpu->just_left && cpuset_has(&tracker->target.waiting, record->sample.cpu))
+		note_stop(tracker, record->sample.time - cpu->left_at);
 	cpu->just_left = false;
 	if (truncated)
 		note_truncation(tracker, record, ring_was_full);
 	if (record->aux.flags & (PERF_AUX_FLAG_COLLISION | PERF_AUX_FLAG_PARTIAL)) {
-		struct loss loss = loss_at(tracker, record, SINKD_GAP_DRAIN_WINDOW);
+		struct loss loss = loss_at(tracker, record, SINKD_GAP_SINK_PAUSE);
 
 		loss.possible = true;
-		gaps_add(tracker->gaps, loss, "%s paused until the kernel had given it a new buffer",
-			 tracker->spec->routes[record->sample.cpu].sink);
+		gaps_add(tracker->gaps, loss,
+			 "a TRBE paused for a few instructions, until its interrupt was served");
 	}
 	if (record->aux.size == 0)
 		return false;
-	enum copy copy = cpu->race ? race_copy(cpu->race, moment_of(record), bytes, truncated) : COPY_FRESH;
+	enum freshness copy =
+		cpu->race ? race_copy(cpu->race, moment_of(record), bytes, truncated) : COPY_FRESH;
 	if (copy != COPY_FRESH)
 		report_race(tracker, cpu->race, monotonic(tracker, record->sample.time),
 			    copy == COPY_DOUBTFUL);
@@ -364,10 +381,9 @@ void tracker_discount_hold(struct tracker *tracker, uint64_t nsec)
 	tracker->last_company += nsec;
 }
 
-void tracker_begin_pause(struct tracker *tracker, struct cpuset cpus)
+void tracker_begin_pause(struct tracker *tracker, unsigned cpu, const struct backlog *backlog)
 {
-	tracker->paused = cpus;
-	tracker->intruded = false;
+	tracker->cpus[cpu].paused_at = backlog->newest + 1;
 }
 
 void tracker_skip_exec(struct tracker *tracker)

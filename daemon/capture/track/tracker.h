@@ -9,9 +9,10 @@
 #define EXECS_MAX 64
 
 struct tracker_cpu {
-	struct race *race; /* NULL if the CPU is not traced, or cannot race */
-	uint32_t tid;      /* the last traced task on the CPU */
-	uint64_t started;  /* when its tracer last started */
+	struct race *race;  /* NULL if the CPU is not traced, or cannot race */
+	uint32_t tid;       /* the last traced task on the CPU */
+	uint64_t started;   /* when its tracer last started */
+	uint64_t paused_at; /* when a CPU-wide drain turned its tracer off, or 0 */
 	bool tracing;
 	uint64_t left_at; /* when a traced task last switched out */
 	bool just_left;   /* no chunk and no other task has followed that switch */
@@ -28,14 +29,16 @@ struct tracker {
 	struct cpuset heard;    /* CPUs that have sent a record since tracker_listen */
 	struct cpuset disabled; /* CPUs on which the kernel may have turned a trace event off */
 	struct cpuset overrun;  /* those of the disabled that ran out of room */
-	bool intruded;          /* a task ran on a CPU whose tracer was off; see tracker_begin_pause */
 	bool awaits_exec;       /* the events are off until the target runs an exec */
 	uint64_t last_company;  /* CLOCK_MONOTONIC when two different tasks last ran in a row, or 0 */
+	uint64_t n_intrusions;  /* how often another task came in on a CPU whose tracer a drain had turned off
+				 */
+	uint64_t stopped_nsec;  /* how long preempted tasks' CPUs have spent stopping and copying a sink */
+	uint64_t quickest_stop; /* the least time that this has taken, or 0 */
 
 	const struct spec *spec;
 	struct gaps *gaps;
 	struct cpuset covered;
-	struct cpuset paused;
 	struct cpuset used; /* CPUs that have traced a task */
 	uint32_t own_pid;
 	uint32_t last_tid;
@@ -77,8 +80,8 @@ void tracker_forget_silent(struct tracker *tracker, struct cpuset switched);
 /* Tasks that were held off their CPUs had no chance to run, so that time does not age last_company. */
 void tracker_discount_hold(struct tracker *tracker, uint64_t nsec);
 
-/* CPU-wide tracing goes off on these CPUs. Sets `intruded` if another task runs before it is on again. */
-void tracker_begin_pause(struct tracker *tracker, struct cpuset cpus);
+/* CPU-wide tracing goes off on this CPU now, after every record that the backlog has had so far. */
+void tracker_begin_pause(struct tracker *tracker, unsigned cpu, const struct backlog *backlog);
 
 /* The worker turns the events on without waiting for an exec. */
 void tracker_skip_exec(struct tracker *tracker);

@@ -161,6 +161,7 @@ int collect(struct collector *collector)
 	backlog_drop(backlog, n);
 	collector->n_records += n;
 
+	log_writer_sync(collector->writer);
 	CPUSET_FOREACH(cpu, &collector->events->covered)
 		ring_release(&collector->events->rings[cpu]);
 	return backlog->bytes.error;

@@ -26,6 +26,9 @@ int log_writer_open(struct log_writer *writer, uint64_t offset)
 				      .reported = offset,
 				      .trimmed_at = offset,
 				      .control = control};
+	writer->copiers = copiers_new();
+	if (!writer->copiers)
+		return -ENOMEM;
 	return log_trim_init(&writer->trim, CAPTURE_FD_LOG, control->tail);
 }
 
@@ -33,6 +36,8 @@ void log_writer_close(struct log_writer *writer)
 {
 	if (writer->control)
 		(void)munmap((void *)TAKE_PTR(writer->control), sizeof(*writer->control));
+	copiers_free(TAKE_PTR(writer->copiers));
+	buffer_done(&writer->copies);
 	buffer_done(&writer->frames);
 }
 
@@ -61,8 +66,14 @@ static void write_frames(struct log_writer *writer)
 	writer->frames.size = 0;
 }
 
-static void note_whole(struct log_writer *writer)
+void log_writer_sync(struct log_writer *writer)
 {
+	if (writer->error == 0)
+		writer->error = writer->copies.error
+					?: copiers_write(writer->copiers, CAPTURE_FD_LOG,
+							 (const struct copy *)writer->copies.data,
+							 writer->copies.size / sizeof(struct copy));
+	writer->copies.size = 0;
 	if (writer->error == 0)
 		writer->whole = writer->offset;
 }
@@ -78,10 +89,12 @@ static void end_frame_directly(struct log_writer *writer, size_t start, const st
 		memcpy(frames->data + start + offsetof(struct sinkd_wire_frame, length), &length,
 		       sizeof(length));
 	write_frames(writer);
-	write_bytes(writer, bytes->data[0], bytes->size[0]);
-	write_bytes(writer, bytes->data[1], bytes->size[1]);
+	for (size_t i = 0; i < 2 && bytes->size[i] > 0; i++) {
+		buffer_append(&writer->copies, &(struct copy){bytes->data[i], bytes->size[i], writer->offset},
+			      sizeof(struct copy));
+		writer->offset += bytes->size[i];
+	}
 	write_bytes(writer, padding, align_up(length, SINKD_FRAME_ALIGN) - length);
-	note_whole(writer);
 }
 
 void log_writer_end_frame(struct log_writer *writer, size_t start, const struct span *bytes)
@@ -93,10 +106,8 @@ void log_writer_end_frame(struct log_writer *writer, size_t start, const struct 
 	buffer_append(&writer->frames, bytes->data[0], bytes->size[0]);
 	buffer_append(&writer->frames, bytes->data[1], bytes->size[1]);
 	frame_end(&writer->frames, start);
-	if (writer->frames.size >= PENDING_MAX) {
+	if (writer->frames.size >= PENDING_MAX)
 		write_frames(writer);
-		note_whole(writer);
-	}
 }
 
 static int send_report(struct log_writer *writer, struct capture_report *report)
@@ -105,7 +116,7 @@ static int send_report(struct log_writer *writer, struct capture_report *report)
 
 	if (writer->control)
 		write_frames(writer);
-	note_whole(writer);
+	log_writer_sync(writer);
 	if (writer->error < 0 && !failed)
 		return writer->error;
 	if (report->kind == CAPTURE_WROTE && writer->whole == writer->reported)

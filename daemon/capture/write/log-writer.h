@@ -3,12 +3,16 @@
 #pragma once
 
 #include "buffer.h"
+#include "copiers.h"
 #include "protocol.h"
 #include "record.h"
 #include "trim.h"
 
 struct log_writer {
 	struct buffer frames; /* not yet in the log */
+	struct buffer
+		copies; /* of struct copy: large chunks that have a place in the log, but are not yet in it */
+	struct copiers *copiers;
 	uint64_t offset;
 	uint64_t whole; /* the end of the last frame that was written in full */
 	uint64_t reported;
@@ -21,8 +25,12 @@ struct log_writer {
 int log_writer_open(struct log_writer *writer, uint64_t offset);
 void log_writer_close(struct log_writer *writer);
 
-/* Ends the frame that was begun at `start` with these bytes, which need not outlive the call. */
+/* Ends the frame that was begun at `start` with these bytes, which must last until the next sync or report.
+ */
 void log_writer_end_frame(struct log_writer *writer, size_t start, const struct span *bytes);
+
+/* Finishes reading the bytes that log_writer_end_frame was given. */
+void log_writer_sync(struct log_writer *writer);
 
 /* Writes the frames and tells the broker. CAPTURE_WROTE is left out when there is nothing new. */
 int log_writer_report(struct log_writer *writer, enum capture_report_kind kind);

@@ -72,7 +72,7 @@ static void put_event(struct buffer *frames, const struct events *events, enum r
 		      const char *levels)
 {
 	_cleanup_buffer_ struct buffer ids = {0};
-	union attr attr = attr_build(events->spec, role, 0);
+	union attr attr = attr_build(events->spec, role, NULL);
 	struct sinkd_wire_event event = {
 		.size = sizeof(event),
 		.attr_size = attr.perf.size,

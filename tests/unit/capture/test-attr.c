@@ -11,7 +11,7 @@ TEST(user_trace_asks_for_nothing_from_the_kernel)
 
 	assert_false(role_is_used(&spec, ROLE_SAMPLE + 1));
 	for (enum role role = 0; role < ROLES; role++) {
-		struct perf_event_attr attr = attr_build(&spec, role, 0).perf;
+		struct perf_event_attr attr = attr_build(&spec, role, NULL).perf;
 
 		assert_true(attr.disabled && attr.exclude_kernel && attr.exclude_hv);
 		assert_false(attr.exclude_user); /* with both, the driver traces the kernel */
@@ -26,14 +26,14 @@ TEST(the_trace_event_names_its_sink_and_grows_only_for_config3)
 {
 	spec = (struct spec){.kernel = true, .pmu_type = 9, .config = {1, 2, UINT64_C(3) << 32}};
 
-	union attr attr = attr_build(&spec, ROLE_TRACE, 0xabcd);
+	union attr attr = attr_build(&spec, ROLE_TRACE, &(struct spec_route){.sink_id = 0xabcd});
 	assert_int_equal(attr.perf.type, 9);
 	assert_int_equal(attr.perf.config2, UINT64_C(0x30000abcd));
 	assert_int_equal(attr.perf.size, 128);
 	assert_true(attr.perf.exclude_user && !attr.perf.exclude_kernel);
 
 	spec.config[3] = 5;
-	attr = attr_build(&spec, ROLE_TRACE, 0);
+	attr = attr_build(&spec, ROLE_TRACE, NULL);
 	assert_int_equal(attr.perf.size, 136);
 	assert_int_equal(attr.words[16], 5);
 }

@@ -80,8 +80,8 @@ static bool chunk_with(unsigned cpu, uint32_t tid, const char *text, uint64_t fl
 
 	record.aux = (struct record_aux){.size = size, .flags = flags};
 	return tracker_note_chunk(&tracker, &record,
-				 &(struct span){{bytes, bytes + first}, {first, size - first}},
-				 ring_was_full);
+				  &(struct span){{bytes, bytes + first}, {first, size - first}},
+				  ring_was_full);
 }
 
 static bool chunk(unsigned cpu, uint32_t tid, const char *text)
@@ -263,7 +263,7 @@ TEST(a_trbe_fills_its_ring_and_never_repeats)
 	assert_true(chunk(0, 1, "same"));
 	assert_true(chunk_with(0, 1, "same", PERF_AUX_FLAG_COLLISION, false));
 	assert_true(chunk_with(1, 2, "same", PERF_AUX_FLAG_TRUNCATED, false));
-	assert_int_equal(count(SINKD_GAP_DRAIN_WINDOW, true), 1);
+	assert_int_equal(count(SINKD_GAP_SINK_PAUSE, true), 1);
 	assert_int_equal(count(SINKD_GAP_RING_FULL, false), 1);
 	assert_int_equal(count(SINKD_GAP_SINK_RACE, false), 0);
 }
