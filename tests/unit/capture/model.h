@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs the whole worker against a model of the kernel's CoreSight drivers, on a clock of its own. The model
+ * stands in for libperf, the blockers and the broker, so a run is the same every time.
+ */
+#pragma once
+
+#include "clock.h"
+#include "names.h"
+#include "protocol.h"
+
+#define MSEC (1000 * NSEC_PER_USEC)
+
+/* Fields that are left 0 mean the plain case. */
+struct machine {
+	unsigned n_cpus;        /* 4 */
+	unsigned cpus_per_sink; /* all of them on one ETR; 1 means TRBEs */
+	uint64_t aux_size;      /* 1 MiB */
+	uint64_t sink_size;     /* of an ETR; as the AUX ring */
+	uint64_t stop_nsec;     /* how long an ETR takes to stop */
+	unsigned trace_ids;     /* no limit */
+	uint64_t largest_ring;  /* that the kernel has memory for; no limit */
+	bool sink_taken;        /* by a user outside sinkd, who makes the AUX mmap fail */
+
+	enum scope scope;
+	enum drain_mode drain;
+	unsigned n_tasks;         /* 1; task N runs on CPU N */
+	uint64_t bytes_per_usec;  /* that each task makes; 100 */
+	uint64_t run_nsec;        /* of CPU time, for each task */
+	bool on_exec;             /* the events wait for an exec, which comes halfway through the run */
+	bool arm;                 /* the broker sends ARM instead of START */
+	bool leaves_a_child;      /* that still has its events at the end */
+	uint64_t late_nsec;       /* by which the worker's timer is late, once */
+	uint64_t reader_per_usec; /* bytes that a reader takes from a log of 4 MiB; no reader */
+	uint64_t garbage_at;      /* when the kernel writes a record that is too short; never */
+	uint64_t log_limit;       /* the size at which writing to the log fails; no limit */
+};
+
+struct outcome {
+	uint64_t made;    /* bytes of trace, while the tracers were on or off */
+	uint64_t kept;    /* in whole frames that were reported to the broker */
+	uint64_t damaged; /* bytes of those that are not what a tracer wrote */
+	uint64_t elapsed;
+	unsigned n_chunks;
+	unsigned n_pauses;
+	unsigned n_threads;    /* of the worker, at the end */
+	unsigned most_held;    /* CPUs at one time */
+	uint64_t traced_holds; /* how often a CPU was taken while the tracer of an earlier one was still on */
+	bool outran_the_reader; /* the log dropped something that the reader had not taken */
+	unsigned n_gaps;
+	unsigned gaps[GAP_CAUSES];
+	char gap_text[256];         /* of the last */
+	struct capture_report last; /* that the worker sent */
+};
+
+struct outcome model_run(struct machine given);

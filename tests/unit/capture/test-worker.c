@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+/* Drives the worker's events, drains and log against the model. A task makes 100 KB of trace a millisecond.
+ */
+#include "model.h"
+
+#include "testing.h"
+
+#define TRBES .cpus_per_sink = 1
+
+static void assert_whole(const struct outcome *run)
+{
+	assert_true(run->made > 0);
+	assert_int_equal(run->kept, run->made);
+	assert_int_equal(run->n_gaps, run->gaps[SINKD_GAP_SINK_PAUSE]);
+	assert_int_equal(run->last.kind, CAPTURE_DONE);
+}
+
+TEST(every_strategy_keeps_ten_buffers_of_trace)
+{
+	for (unsigned i = 0; i < 12; i++) {
+		struct outcome run = model_run((struct machine){
+			.scope = i % 2 ? SCOPE_CPUS : SCOPE_PROCESS,
+			.drain = i / 2 % 2 ? DRAIN_GAPLESS : DRAIN_AUTO,
+			.cpus_per_sink = 1U << i / 4,
+			.n_tasks = 3,
+			.run_nsec = 100 * MSEC,
+		});
+
+		assert_whole(&run);
+	}
+}
+
+TEST(without_a_timer_an_etr_wraps_and_says_so)
+{
+	struct outcome run = model_run((struct machine){.drain = DRAIN_OFF, .run_nsec = 100 * MSEC});
+
+	assert_in_range(run.kept, MIB - 64, MIB);
+	assert_int_equal(run.gaps[SINKD_GAP_SINK_WRAP], 1);
+	assert_int_equal(run.most_held, 0);
+}
+
+TEST(a_late_timer_costs_one_gap_and_tracing_goes_on)
+{
+	struct outcome etr = model_run(
+		(struct machine){.sink_size = MIB / 2, .run_nsec = 200 * MSEC, .late_nsec = 20 * MSEC});
+	struct outcome trbe =
+		model_run((struct machine){TRBES, .run_nsec = 200 * MSEC, .late_nsec = 20 * MSEC});
+
+	assert_in_range(etr.made - etr.kept, 1, 2 * MIB);
+	assert_true(etr.gaps[SINKD_GAP_SINK_WRAP] > 0);
+	assert_in_range(trbe.made - trbe.kept, 1, 2 * MIB);
+	assert_true(trbe.gaps[SINKD_GAP_RING_FULL] > 0);
+	assert_int_equal(trbe.gaps[SINKD_GAP_CONTENTION], 0);
+}
+
+TEST(a_trbe_pauses_once_a_lap_and_that_is_one_gap)
+{
+	struct outcome run = model_run((struct machine){TRBES, .bytes_per_usec = 4, .run_nsec = 2500 * MSEC});
+
+	assert_whole(&run);
+	assert_int_equal(run.n_pauses, run.made / MIB);
+	assert_int_equal(run.n_gaps, 1);
+	assert_contains(run.gap_text, "(9 times)");
+	assert_int_equal(run.most_held, 0);
+
+	run = model_run((struct machine){TRBES, .n_tasks = 4, .run_nsec = 10 * MSEC});
+	assert_whole(&run);
+	assert_int_equal(run.n_gaps, 0);
+}
+
+TEST(without_a_timer_a_trbe_wakes_the_worker_at_each_half)
+{
+	for (unsigned cpu_wide = 0; cpu_wide < 2; cpu_wide++) {
+		struct outcome run =
+			model_run((struct machine){TRBES, .scope = cpu_wide ? SCOPE_CPUS : SCOPE_PROCESS,
+						   .drain = DRAIN_OFF, .run_nsec = 100 * MSEC});
+
+		assert_whole(&run);
+		assert_in_range(run.n_pauses, run.made / (MIB / 2), 2 * run.made / (MIB / 2));
+	}
+}
+
+TEST(only_several_busy_trbes_are_copied_by_several_threads)
+{
+	struct machine machine = {TRBES, .aux_size = 4 * MIB, .run_nsec = 30 * MSEC};
+
+	assert_int_equal(model_run(machine).n_threads, 1);
+	machine.n_tasks = 4;
+	struct outcome run = model_run(machine);
+	assert_whole(&run);
+	assert_int_equal(run.n_threads, 4);
+}
+
+TEST(a_cpu_wide_drain_takes_as_few_cpus_as_it_can)
+{
+	struct machine machine = {
+		.n_cpus = 144, TRBES, .scope = SCOPE_CPUS, .n_tasks = 8, .run_nsec = 30 * MSEC};
+	struct outcome run = model_run(machine);
+
+	assert_whole(&run);
+	assert_int_equal(run.most_held, 0);
+
+	machine.cpus_per_sink = 8;
+	machine.bytes_per_usec = 20;
+	run = model_run(machine);
+	assert_whole(&run);
+	assert_int_equal(run.most_held, 8);
+	assert_int_equal(run.traced_holds, 0);
+}
+
+TEST(slow_stops_at_most_double_the_targets_time)
+{
+	for (unsigned cpu_wide = 0; cpu_wide < 2; cpu_wide++) {
+		struct outcome run =
+			model_run((struct machine){.scope = cpu_wide ? SCOPE_CPUS : SCOPE_PROCESS,
+						   .stop_nsec = 40 * MSEC,
+						   .run_nsec = 1000 * MSEC});
+
+		assert_in_range(run.elapsed, 1000 * MSEC, 2600 * MSEC);
+		assert_true(run.kept > 20 * MIB && run.kept < run.made && run.n_gaps > 0);
+	}
+}
+
+TEST(slow_stops_are_rare_while_the_buffer_allows)
+{
+	struct outcome run = model_run(
+		(struct machine){.stop_nsec = 20 * MSEC, .bytes_per_usec = 2, .run_nsec = 2000 * MSEC});
+
+	assert_whole(&run);
+	assert_in_range(run.elapsed, 2000 * MSEC, 2350 * MSEC);
+}
+
+TEST(gapless_pays_for_slow_stops_instead_of_losing_trace)
+{
+	struct outcome run = model_run(
+		(struct machine){.drain = DRAIN_GAPLESS, .stop_nsec = 40 * MSEC, .run_nsec = 100 * MSEC});
+
+	assert_whole(&run);
+}
+
+TEST(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk)
+{
+	struct outcome run =
+		model_run((struct machine){.aux_size = 64 * MIB, .sink_size = MIB, .run_nsec = 200 * MSEC});
+
+	assert_whole(&run);
+}
+
+TEST(only_gapless_waits_for_a_slow_reader)
+{
+	for (unsigned cpus_per_sink = 1; cpus_per_sink <= 4; cpus_per_sink *= 4) {
+		struct machine machine = {.cpus_per_sink = cpus_per_sink,
+					  .n_tasks = 2,
+					  .reader_per_usec = 20,
+					  .run_nsec = 100 * MSEC};
+
+		assert_true(model_run(machine).outran_the_reader);
+		machine.drain = DRAIN_GAPLESS;
+		struct outcome run = model_run(machine);
+		assert_whole(&run);
+		assert_false(run.outran_the_reader);
+	}
+}
+
+TEST(only_arm_waits_for_the_exec)
+{
+	struct machine machine = {.on_exec = true, .run_nsec = 100 * MSEC};
+	struct outcome run = model_run(machine);
+
+	assert_whole(&run);
+	machine.arm = true;
+	run = model_run(machine);
+	assert_int_equal(run.kept, run.made / 2);
+	assert_int_equal(run.n_gaps, 0);
+}
+
+TEST(the_last_answer_tells_of_tasks_that_live_on)
+{
+	assert_false(model_run((struct machine){.run_nsec = MSEC}).last.tasks_alive);
+	assert_true(model_run((struct machine){.run_nsec = MSEC, .leaves_a_child = true}).last.tasks_alive);
+}
+
+TEST(a_worker_that_fails_saves_its_last_chunk)
+{
+	struct outcome run =
+		model_run((struct machine){.drain = DRAIN_OFF, .garbage_at = 5 * MSEC, .run_nsec = 9 * MSEC});
+
+	assert_int_equal(run.last.kind, CAPTURE_FAILED);
+	assert_int_equal(run.kept, run.made);
+}
+
+TEST(a_log_that_takes_no_more_ends_in_a_whole_frame)
+{
+	struct outcome run = model_run((struct machine){.log_limit = 3 * MIB, .run_nsec = 100 * MSEC});
+
+	assert_int_equal(run.last.kind, CAPTURE_FAILED);
+	assert_in_range(run.kept, 2 * MIB, 3 * MIB);
+}
+
+TEST(the_drivers_enomem_is_told_apart)
+{
+	struct failure failure =
+		model_run((struct machine){.n_cpus = 144, TRBES, .trace_ids = 111}).last.failure;
+
+	assert_int_equal(failure.error, -EDQUOT);
+	assert_contains(failure.message, "only 111 of these 144 CPUs");
+	assert_contains(failure.message, "-C 0-110");
+	struct outcome run =
+		model_run((struct machine){.n_cpus = 111, TRBES, .trace_ids = 111, .run_nsec = MSEC});
+	assert_whole(&run);
+
+	failure = model_run((struct machine){.sink_taken = true}).last.failure;
+	assert_int_equal(failure.error, -EBUSY);
+	assert_contains(failure.message, "outside sinkd");
+
+	failure = model_run((struct machine){.largest_ring = MIB / 2}).last.failure;
+	assert_int_equal(failure.error, -ENOMEM);
+	assert_contains(failure.message, "a smaller one");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_strategy_keeps_ten_buffers_of_trace),
+		cmocka_unit_test(without_a_timer_an_etr_wraps_and_says_so),
+		cmocka_unit_test(a_late_timer_costs_one_gap_and_tracing_goes_on),
+		cmocka_unit_test(a_trbe_pauses_once_a_lap_and_that_is_one_gap),
+		cmocka_unit_test(without_a_timer_a_trbe_wakes_the_worker_at_each_half),
+		cmocka_unit_test(only_several_busy_trbes_are_copied_by_several_threads),
+		cmocka_unit_test(a_cpu_wide_drain_takes_as_few_cpus_as_it_can),
+		cmocka_unit_test(slow_stops_at_most_double_the_targets_time),
+		cmocka_unit_test(slow_stops_are_rare_while_the_buffer_allows),
+		cmocka_unit_test(gapless_pays_for_slow_stops_instead_of_losing_trace),
+		cmocka_unit_test(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk),
+		cmocka_unit_test(only_gapless_waits_for_a_slow_reader),
+		cmocka_unit_test(only_arm_waits_for_the_exec),
+		cmocka_unit_test(the_last_answer_tells_of_tasks_that_live_on),
+		cmocka_unit_test(a_worker_that_fails_saves_its_last_chunk),
+		cmocka_unit_test(a_log_that_takes_no_more_ends_in_a_whole_frame),
+		cmocka_unit_test(the_drivers_enomem_is_told_apart),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
