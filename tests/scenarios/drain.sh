@@ -1,44 +1,143 @@
 # shellcheck shell=bash
 # Runs that are longer than the buffer, and the honesty of the word "complete".
 
-scenario auto_outlasts_the_buffer kernel=6.12
+# expect_calls_as_reported FUNCTION COUNT FLOOR: all if the summary says complete, and otherwise at least FLOOR.
+# A call takes about 14.5 bytes, so a buffer of 1 MiB holds 72,000.
+expect_calls_as_reported() {
+	if [[ $(jq -r .completeness summary) == complete ]]; then
+		expect_calls perf.data "$1" "$2"
+	else
+		expect_calls perf.data "$1" "$3..$2"
+	fi
+}
+
+# expect_nothing_lost FUNCTION COUNT RING-MIB: but for a TRBE's pauses, which are one gap, and one in each lap of a ring
+expect_nothing_lost() {
+	local pauses=0
+	if has_per_cpu_sinks && [[ $(jq -r .completeness summary) != complete ]]; then
+		expect_summary summary completeness possible-gaps 'gaps | map(.cause)' '["sink-pause"]'
+		pauses=$(jq '.gaps[0].message | (capture("(?<n>[0-9]+) times").n | tonumber) // 1' summary)
+		[[ ! ${3:-} ]] || ((pauses <= $(jq .bytes summary) / ($3 << 20) + 1)) || fail "$pauses pauses are too many"
+	else
+		expect_complete summary
+	fi
+	expect_calls perf.data "$1" "$(($2 - 4 * pauses))..$2"
+}
+
+# A busy host can stall one emulated CPU while the others run. On one CPU, worker and target stall together.
+# The weight keeps the scheduler from making up to the target for a stall that fell in the worker's turn.
+confine_sinkd() { # CPUS
+	defer systemctl set-property --runtime sinkd AllowedCPUs= CPUWeight=
+	systemctl set-property --runtime sinkd AllowedCPUs="$1" CPUWeight=10000
+}
+
+scenario auto_outlasts_the_buffer topology=shared,server kernel=6.12
 auto_outlasts_the_buffer() {
-	as alice sinkctl record -m,2M --summary summary -- alpha 300000
-	(($(jq .bytes summary) > 2 << 20)) || fail "no more than one buffer was kept"
-	expect_calls_as_reported alpha 300000
+	as alice sinkctl record -m,2M --summary summary -- alpha 600000
+	expect_calls_as_reported alpha 600000 200000
+
+	confine_sinkd 1
+	as alice sinkctl record -m,2M --summary summary -- taskset -c 1 alpha 600000
+	expect_nothing_lost alpha 600000 2
+}
+
+scenario auto_suits_a_small_or_slow_etr topology=shared kernel=6.12
+auto_suits_a_small_or_slow_etr() {
+	local usec
+	shrink_etr_buffers
+	confine_sinkd 1
+	as alice sinkctl record -m,32M --summary summary -- taskset -c 1 alpha 600000
+	(($(</sys/bus/coresight/devices/tmc_etr0/mgmt/rsz) * 4 <= 4 << 20)) || fail "the ETR's buffer was not shrunk"
+	expect_nothing_lost alpha 600000
+
+	# The stops may take as long as the target runs, and half a second more.
+	slow_etr_stop 30000
+	usec=$(as alice sinkctl record -m,1M --summary summary -- taskset -c 1 timed 1 1000000)
+	(($(jq .chunks summary) * 30000 <= usec / 2 + 750000)) || fail "$(jq .chunks summary) stops in $usec us"
+	(($(jq .bytes summary) > 4 << 20)) || fail "the sink was hardly drained"
 }
 
 scenario gapless_is_exact topology=shared,clusters kernel=7.3
 gapless_is_exact() {
 	local sink=tmc_etr0
 	[[ ! -e /sys/bus/coresight/devices/tmc_etf0 ]] || sink=tmc_etf0
-	as alice taskset -c 1 sinkctl record --sink $sink -m,1M --drain gapless --summary summary -- alpha 300000
+	as alice taskset -c 0,1 sinkctl record --sink $sink -m,1M --drain gapless --summary summary -- alpha 300000
 	expect_complete summary
 	expect_calls perf.data alpha 300000
 }
 
-# expect_calls_as_reported FUNCTION COUNT: all if the summary says complete, and in no case more
-expect_calls_as_reported() {
-	if [[ $(jq -r .completeness summary) == complete ]]; then
-		expect_calls perf.data "$1" "$2"
-	else
-		expect_calls perf.data "$1" "0..$2"
-	fi
+# Shuts the worker out of CPU 1, where it has followed the target, and lets the target run on CPU 0 meanwhile.
+shut_out_the_worker() { # WORKER TARGET
+	chrt -f -p 60 $BASHPID
+	taskset -p -c 1 $BASHPID
+	: >go
+	until has_written "$1" $((1 << 20)); do
+		read -r -t 0.005 <>silent || true
+	done
+	taskset -p -c 0 "$2"
+	local end=$((${EPOCHREALTIME/[.,]/} + 200000))
+	while ((${EPOCHREALTIME/[.,]/} < end)); do :; done
 }
 
-scenario cpu_wide_outlasts_the_buffer kernel=7.3
+scenario gapless_outlasts_a_late_worker topology=shared,server kernel=7.3
+gapless_outlasts_a_late_worker() {
+	spawn alice sinkctl record --drain gapless -m,1M --summary summary -- taskset -c 1 alpha --wait go 500000
+	local recorder=$!
+	await_gate go
+	mkfifo silent
+	(shut_out_the_worker "$(pgrep -x sinkd-capture)" "$(pgrep -x alpha)")
+	expect_exit 0 $recorder
+	expect_nothing_lost alpha 500000
+}
+
+scenario cpu_wide_outlasts_the_buffer topology=shared,server kernel=7.3
 cpu_wide_outlasts_the_buffer() {
-	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha 200000
-	(($(jq .bytes summary) > 2 << 20)) || fail "no more than one buffer was kept"
-	expect_calls_as_reported alpha 200000
+	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha 600000
+	expect_calls_as_reported alpha 600000 200000
+
+	# The worker moves to the one traced CPU, so a stall of another cannot make it late.
+	sinkctl record -e cs_etm//u -m,2M --drain gapless --summary summary -C 1 -- taskset -c 1 alpha 300000
+	expect_nothing_lost alpha 300000 2
 }
 
-scenario racing_threads_are_never_called_complete_wrongly kernel=7.3
+# One race can cost a whole round, and the first run has only one.
+scenario racing_threads_are_never_called_complete_wrongly topology=shared kernel=7.3
 racing_threads_are_never_called_complete_wrongly() {
-	local round
-	for round in 1 3; do
-		as alice sinkctl record --summary summary -- in-threads --rounds $((round * round)) --pause 300 200 200 200
-		expect_calls_as_reported 'in_thread_[0-2]' $((round * round * 600))
+	local rounds
+	for rounds in 1 20; do
+		as alice sinkctl record --summary summary -- in-threads --rounds $rounds --pause 300 200 200 200
+		expect_summary summary 'gaps | map(select(.cause != "sink-race"))' '[]'
+		expect_calls_as_reported 'in_thread_[0-2]' $((rounds * 600)) $((rounds > 1 ? 1200 : 0))
+	done
+}
+
+scenario trbes_need_no_pinning topology=server
+trbes_need_no_pinning() {
+	local i lease bytes=0
+	as alice sinkctl record --summary summary -- in-threads --rounds 20 --pause 300 1000 1000 1000 1000 >tids
+	expect_complete summary
+	for i in 0 1 2 3; do
+		expect_calls --tid "$(tid_of in_thread_$i tids)" perf.data in_thread_$i 20000
+	done
+
+	# A drain sets the filters again, which must leave them as they were.
+	as alice sinkctl record --filter "filter alpha @ $(command -v alpha)" -m,16M --summary summary -- alpha 200000
+	expect_complete summary
+	expect_branches perf.data alpha 200000..201000
+	expect_branches perf.data call_alpha 0
+
+	# Nothing preempts this target, and it needs no preempting.
+	spawn alice taskset -c 3 dd if=/dev/urandom of=/dev/null bs=256K
+	local target=$!
+	wait_for has_read_since $target 0
+	chrt -f -p 60 $target
+	lease=$(as alice sinkctl acquire --drain off -p $target)
+	for _ in 1 2; do
+		wait_for has_read_since $target "$(bytes_read $target)"
+		as alice sinkctl snapshot "$lease" --summary summary -o perf.data
+		expect_complete summary
+		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
+		bytes=$(jq .bytes summary)
 	done
 }
 
@@ -83,16 +182,18 @@ gapless_waits_for_a_slow_reader() {
 	defer sh -c "echo $(sed -E 's/.*\[(.*)].*/\1/' $knob) >$knob"
 	echo always >$knob
 	record_with_a_late_reader taskset -c 1 alpha --wait go --linger end 1000000
-	expect_complete summary
-	expect_calls perf.data alpha 1000000
+	expect_nothing_lost alpha 1000000
 }
 
-scenario gapless_with_two_threads kernel=6.12
+scenario gapless_with_two_threads topology=shared,server kernel=6.12
 gapless_with_two_threads() {
 	record_with_a_late_reader in-threads --wait go --linger end 500000 500000
+	if has_per_cpu_sinks; then
+		expect_nothing_lost 'in_thread_[01]' 1000000
+		return
+	fi
 	jq -e 'all(.gaps[]; .cause != "slow-reader")' summary >/dev/null || fail "the threads outran the reader"
-	expect_calls_as_reported in_thread_0 500000
-	expect_calls_as_reported in_thread_1 500000
+	expect_calls_as_reported 'in_thread_[01]' 1000000 700000
 }
 
 scenario gapless_goes_on_without_a_taken_cpu kernel=7.3
@@ -103,10 +204,10 @@ gapless_goes_on_without_a_taken_cpu() {
 	await_gate go
 	spawn root chrt -f 60 taskset -c 3 sh -c 'echo >go; while :; do :; done'
 	expect_exit 0 $recorder
-	(($(jq .bytes summary) > 2 << 20)) || fail "the sink was not drained while both ran"
+	expect_calls_as_reported 'in_thread_[01]' 400000 160000
 }
 
-scenario a_stuck_reader_freezes_nothing kernel=7.3
+scenario a_stuck_reader_freezes_nothing topology=shared,server kernel=7.3
 a_stuck_reader_freezes_nothing() {
 	spawn alice sinkctl record --drain gapless -m,1M --log-size 2M --summary summary \
 		-- alpha --wait go --linger end 1000000
@@ -119,6 +220,7 @@ a_stuck_reader_freezes_nothing() {
 	open_gate end
 	expect_exit 0 $recorder
 	expect_gap summary slow-reader
+	expect_summary summary 'gaps | map(select(.cause == "ring-full" or .cause == "sink-wrap"))' '[]'
 }
 
 has_read_since() { # PID BYTES
@@ -130,7 +232,7 @@ bytes_read() { # PID
 }
 
 # dd never sleeps, and spends so long in the kernel that its trace fits the buffer.
-scenario a_snapshot_drains_a_running_target kernel=6.12
+scenario a_snapshot_drains_a_running_target topology=shared kernel=6.12
 a_snapshot_drains_a_running_target() {
 	local lease bytes=0
 	spawn alice taskset -c 3 dd if=/dev/urandom of=/dev/null bs=256K
@@ -146,8 +248,7 @@ a_snapshot_drains_a_running_target() {
 	done
 
 	# Where sinkd may not run, it can drain only by turning the trace off, and says so.
-	defer systemctl set-property --runtime sinkd AllowedCPUs=
-	systemctl set-property --runtime sinkd AllowedCPUs=0-2
+	confine_sinkd 0-2
 	as alice sinkctl snapshot "$lease" --summary summary -o perf.data
 	expect_gap summary drain-window
 	(($(jq .bytes summary) > bytes)) || fail "the snapshot left trace in the sink"

@@ -49,7 +49,7 @@ stop_root_perf() {
 	wait "$intruder"
 }
 
-scenario a_root_perf_takes_the_sink kernel=6.12
+scenario a_root_perf_takes_the_sink topology=shared kernel=6.12
 a_root_perf_takes_the_sink() {
 	contend start_root_perf stop_root_perf
 }
@@ -64,7 +64,7 @@ disable_by_sysfs() {
 	echo 0 >/sys/bus/coresight/devices/tmc_etr0/enable_sink
 }
 
-scenario a_sysfs_user_takes_the_sink kernel=7.3
+scenario a_sysfs_user_takes_the_sink topology=shared kernel=7.3
 a_sysfs_user_takes_the_sink() {
 	contend enable_by_sysfs disable_by_sysfs
 }
@@ -101,7 +101,7 @@ report_warns() {
 	expect_match printed 'lost'
 }
 
-scenario a_sink_that_wraps kernel=6.12
+scenario a_sink_that_wraps topology=shared kernel=6.12
 a_sink_that_wraps() {
 	local cpu
 	# Before Linux 7.3, a truncation spares the event on CPU 0.
@@ -151,5 +151,8 @@ a_cpu_goes_offline_cpu_wide() {
 	sinkctl attach "$lease" --summary summary -o perf.data
 	expect_gap summary cpu-offline 'CPU 2'
 	expect_calls perf.data alpha 10000
+	expect_calls --perf 7.3 perf.data alpha 10000
+	# perf 6.1 loses the symbol of at most one branch at each drain.
+	expect_calls --perf 6.1 perf.data alpha "$((10000 - $(jq .chunks summary)))..10000"
 	expect_calls perf.data beta 1000
 }
