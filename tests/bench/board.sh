@@ -22,6 +22,8 @@ keep() {
 
 record_long() { # NAME THREADS RECORDER...
 	echo "$1-time $("${@:3}" -- timed "$2" $CALLS)"
+	[[ ! -e summary ]] || jq -r --arg name "$1" '.gaps | "\($name)-losses \(map(select(.cause != "sink-pause")) | length)",
+		"\($name)-pauses \(map(select(.cause == "sink-pause") | .message | (capture("(?<n>[0-9]+) times").n | tonumber) // 1) | add // 0)"' summary
 	keep "$1" $(($2 * CALLS))
 }
 
@@ -40,6 +42,18 @@ measure_gapless() {
 		echo "plain-2-time $(timed 2 $CALLS)"
 		record_long perf-2 2 "${PERF[@]}"
 		record_long gapless-2 2 "${SINKD[@]}" --drain gapless
+	done
+}
+
+measure_server() {
+	local threads
+	for ((run = 0; run < runs; run++)); do
+		for threads in 1 4; do
+			echo "server-plain-$threads-time $(timed $threads $CALLS)"
+			record_long server-perf-$threads $threads "${PERF[@]}"
+			record_long server-auto-$threads $threads "${SINKD[@]}"
+			record_long server-gapless-$threads $threads "${SINKD[@]}" --drain gapless
+		done
 	done
 }
 

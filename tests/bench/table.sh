@@ -28,11 +28,11 @@ row() { # MEASURE TARGET SINKD PERF
 
 # Rounded down, so that only all of the calls show as 100%.
 # shellcheck disable=SC2016 # awk's fields
-kept() { # RECORDER THREADS
-	local name=$1-$2 percent='int($2 * 10000 / $3) / 100' range
+kept() { # [TOPOLOGY-]RECORDER THREADS
+	local name=$1-$2 plain=${1%"${1##*-}"}plain-$2 percent='int($2 * 10000 / $3) / 100' range
 	mapfile -t range < <(values "$name-calls" "$percent")
 	show '%g%% (%g to %g), %.1f × slower' \
-		"$(median "$name-calls" "$percent"), ${range[0]}, ${range[-1]}, $(median "$name-time") / $(median "plain-$2-time")"
+		"$(median "$name-calls" "$percent"), ${range[0]}, ${range[-1]}, $(median "$name-time") / $(median "$plain-time")"
 }
 
 auto_row() {
@@ -42,6 +42,26 @@ auto_row() {
 gapless_rows() {
 	row 'The same, gapless' 'exactly 100%' "$(kept gapless 1)" ''
 	row 'Two busy threads on one ETR, gapless' '99% or more, none twice' "$(kept gapless 2)" "$(kept perf 2)"
+}
+
+total() { # NAME [AWK-EXPRESSION]
+	values "$@" | awk '{ sum += $1 } END { print sum + 0 }'
+}
+
+# shellcheck disable=SC2016 # awk's fields
+kept_on_server() { # RECORDER THREADS
+	local name=server-$1-$2
+	echo "$(kept "server-$1" "$2"); in all runs, $(total "$name-calls" '$3 - $2') calls missing," \
+		"$(total "$name-pauses") pauses, $(total "$name-losses") other gaps"
+}
+
+server_rows() {
+	local threads who=([1]='one thread' [4]='each of four unpinned threads')
+	for threads in 1 4; do
+		row "TRBE: calls kept of 3,000,000, ${who[threads]}, auto" '99.9% or more' \
+			"$(kept_on_server auto $threads)" "$(kept server-perf $threads)"
+		row 'The same, gapless' 'all but what the pauses take' "$(kept_on_server gapless $threads)" ''
+	done
 }
 
 # shellcheck disable=SC2016 # awk's fields
@@ -85,6 +105,7 @@ print_table() {
 	echo '|---|---|---|---|'
 	! has auto-1-calls || auto_row
 	! has gapless-1-calls || gapless_rows
+	! has server-auto-1-calls || server_rows
 	! has race-sinkd-calls || honesty_rows
 	! has sinkd-true || latency_rows
 	! has through-sinkd || throughput_row
