@@ -23,24 +23,25 @@ static const struct drain_ops *choose_strategy(const struct spec *spec, enum dev
 	return spec->drain == DRAIN_GAPLESS ? &gapless_drain : &sweep_drain;
 }
 
-/* Returns 0 if the size cannot be read. */
-static uint64_t read_tmc_size(const struct events *events, const struct spec_route *route)
+/* Returns UINT64_MAX if the size cannot be read. */
+static uint64_t read_etr_size(const struct events *events, const struct spec_route *route)
 {
 	char path[PATH_MAX], text[32];
 	uint64_t words;
 
 	(void)snprintf(path, sizeof(path), "%s/bus/coresight/devices/%s/mgmt/rsz", events->sysfs_root,
 		       route->sink);
-	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0)
-		return 0;
+	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0 || words == 0)
+		return UINT64_MAX;
 	return words * sizeof(uint32_t);
 }
 
-static uint64_t sink_size(const struct events *events, const struct spec_route *route)
+/* An ETR or a TRBE holds as much as the AUX ring. Any other sink has a memory of its own. */
+static uint64_t sink_size(const struct spec_route *route)
 {
-	if (route->kind != DEVICE_ETF && route->kind != DEVICE_ETB)
+	if (route->kind == DEVICE_ETR || route->kind == DEVICE_TRBE)
 		return UINT64_MAX;
-	return read_tmc_size(events, route) ?: 8 * KIB; /* as small as they come */
+	return route->buffer_size ?: 8 * KIB; /* as small as they come */
 }
 
 /* Returns the drain with this strategy, which it makes if there is none yet. */
@@ -82,7 +83,7 @@ int drains_new(struct collector *collector, struct drains **ret, struct failure 
 		if (!drain)
 			return fail_oom(failure);
 		cpuset_add(&drain->cpus, cpu);
-		pace_limit_sink(&drain->pace, sink_size(collector->events, &spec->routes[cpu]));
+		pace_limit_sink(&drain->pace, sink_size(&spec->routes[cpu]));
 		if (drain->ops->realtime && !blockers_go_realtime(drains->blockers) &&
 		    spec->drain == DRAIN_GAPLESS)
 			return fail(
@@ -162,8 +163,8 @@ static void measure_etrs(struct drain *drain, struct cpuset copied)
 
 	CPUSET_FOREACH(cpu, &fresh)
 		if (drain->spec->routes[cpu].kind == DEVICE_ETR)
-			pace_limit_sink(&drain->pace, read_tmc_size(drain->events, &drain->spec->routes[cpu])
-							      ?: UINT64_MAX);
+			pace_limit_sink(&drain->pace,
+					read_etr_size(drain->events, &drain->spec->routes[cpu]));
 	cpuset_unite(&drain->measured, &fresh);
 }
 
