@@ -34,6 +34,9 @@ static const char *const gap_causes[GAP_CAUSES] = {
 	[SINKD_GAP_CUT_SHORT] = "cut-short",
 	[SINKD_GAP_CHILDREN_ALIVE] = "children-alive",
 	[SINKD_GAP_SINK_PAUSE] = "sink-pause",
+	[SINKD_GAP_LEFT_OUT] = "left-out",
+	[SINKD_GAP_LATE_TASK] = "late-task",
+	[SINKD_GAP_RETARGETED] = "retargeted",
 };
 
 static const char *const completenesses[] = {

@@ -6,7 +6,7 @@
 
 #include "macro.h"
 
-#define GAP_CAUSES (SINKD_GAP_SINK_PAUSE + 1)
+#define GAP_CAUSES (SINKD_GAP_RETARGETED + 1)
 
 /* A value without a name is "unknown", and the other way round. SINKD_REASON_NONE is "". */
 const char *reason_name(enum sinkd_reason reason);

@@ -161,6 +161,9 @@ enum sinkd_gap_cause {
 	SINKD_GAP_CUT_SHORT = 15, /* it ended before its target did, and its user had not asked for that */
 	SINKD_GAP_CHILDREN_ALIVE = 16, /* the target exited while its traced children ran on */
 	SINKD_GAP_SINK_PAUSE = 17, /* a TRBE stopped for a few instructions, until its interrupt was served */
+	SINKD_GAP_LEFT_OUT = 18,   /* a process of the target could not be traced; the text names it */
+	SINKD_GAP_LATE_TASK = 19,  /* a process came into the target, and ran before it was traced */
+	SINKD_GAP_RETARGETED = 20, /* the events were opened afresh, to be rid of a process that had left */
 };
 
 #define SINKD_GAP_POSSIBLE 0x1U /* trace may be missing; without the flag, it is */
