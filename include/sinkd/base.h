@@ -81,6 +81,8 @@ enum sinkd_scope {
 	SINKD_SCOPE_PROCESS = 1,
 	SINKD_SCOPE_THREAD = 2,
 	SINKD_SCOPE_CPUS = 3,
+	SINKD_SCOPE_CGROUP = 4,    /* or a unit */
+	SINKD_SCOPE_PROCESSES = 5, /* several, or one with the children that it had already */
 };
 
 enum sinkd_drain {

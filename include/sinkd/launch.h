@@ -39,7 +39,7 @@ SINKD_PUBLIC int sinkd_launch_run(struct sinkd_launch *launch, struct sinkd_erro
 /* Reaps the child and gives its status as waitpid does. SINKD_ERROR_AGAIN if a signal was handled. */
 SINKD_PUBLIC int sinkd_launch_wait(struct sinkd_launch *launch, int *ret_status, struct sinkd_error *error);
 
-/* All the steps. It makes the child the request's target, unless that is CPU-wide. */
+/* All the steps. It makes the child the request's target, unless that is CPU-wide, a cgroup or a unit. */
 SINKD_PUBLIC int sinkd_launch_trace(struct sinkd_launch *launch, struct sinkd_client *client,
 				    struct sinkd_request *request, struct sinkd_lease **ret_lease,
 				    struct sinkd_reader **ret_reader, struct sinkd_error *error);

@@ -12,7 +12,7 @@ extern "C" {
 /* What only a lease's owner, its sharers and an admin may see. */
 struct sinkd_details {
 	enum sinkd_scope scope;
-	pid_t pid; /* 0 when CPU-wide */
+	pid_t pid; /* 0 unless the target is one process or thread */
 	const char *cpus;
 	bool kernel;
 	bool shared; /* this client joined as a sharer */
@@ -27,6 +27,12 @@ struct sinkd_details {
 	uint64_t gaps_by_cause[SINKD_GAP_CAUSE_SLOTS];
 	const char *message;         /* why it ended */
 	enum sinkd_error_kind error; /* SINKD_ERROR_NONE unless it failed, timed out or lost access */
+
+	/* Since 1.1. Each is empty where it does not apply. */
+	const char *cgroup; /* its path */
+	const char *unit;
+	const pid_t *pids; /* of a target that is several processes */
+	size_t n_pids;
 };
 
 enum sinkd_from {

@@ -43,7 +43,7 @@ struct sinkd_segment {
 	uint32_t pmu_type;
 	uint32_t cpus_possible;
 	uint32_t cpus_online;
-	uint32_t pid; /* 0 when CPU-wide */
+	uint32_t pid; /* 0 unless the target is one process or thread */
 	uint32_t tid;
 	const char *release;                     /* of the kernel */
 	const struct sinkd_event *const *events; /* cs_etm first */

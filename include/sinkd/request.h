@@ -30,14 +30,29 @@ enum sinkd_sample_flags {
 SINKD_PUBLIC struct sinkd_request *sinkd_request_new(void);
 SINKD_PUBLIC void sinkd_request_free(struct sinkd_request *request);
 
-/* Each of these five sets the target, and the last call wins. A pid or tid is pinned at once, and 0 means the
- * caller. */
+/* Each of these eight sets the target, and the last call wins. A pid or tid is pinned at once, and 0 means
+ * the caller. */
 SINKD_PUBLIC void sinkd_request_set_process(struct sinkd_request *request, pid_t pid);
 SINKD_PUBLIC void sinkd_request_set_thread(struct sinkd_request *request, pid_t tid);
 SINKD_PUBLIC void sinkd_request_set_pidfd(struct sinkd_request *request, int pidfd, enum sinkd_scope scope);
 SINKD_PUBLIC void sinkd_request_set_cpu_wide(struct sinkd_request *request);
 /* The held child of a spawned launch, from its exec on. */
 SINKD_PUBLIC void sinkd_request_set_launch(struct sinkd_request *request, const struct sinkd_launch *launch);
+/* Every process in a cgroup or below it, now and later. The fd is of its directory. Since 1.1. */
+SINKD_PUBLIC void sinkd_request_set_cgroup(struct sinkd_request *request, int directory_fd);
+/* Likewise for a unit of the system's manager, or of the caller's own, by a full name such as "web.service".
+ */
+SINKD_PUBLIC void sinkd_request_set_unit(struct sinkd_request *request, const char *name);
+SINKD_PUBLIC void sinkd_request_set_user_unit(struct sinkd_request *request, const char *name);
+
+/*
+ * Adds a process to a target that is one, or else makes it the target. There may be 64 in all. A message
+ * holds 16 fds, counting the filters' files, so further processes go by pid, which sinkd then pins.
+ * Since 1.1.
+ */
+SINKD_PUBLIC void sinkd_request_add_process(struct sinkd_request *request, pid_t pid);
+/* Whether to trace the descendants that the processes have already, too. Since 1.1. */
+SINKD_PUBLIC void sinkd_request_set_children(struct sinkd_request *request, bool children);
 
 SINKD_PUBLIC void sinkd_request_set_inherit(struct sinkd_request *request, bool inherit);
 /* Keeps the lease after the target has exited, until the last of its traced children has. Since 1.1. */

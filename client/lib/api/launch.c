@@ -347,7 +347,7 @@ int sinkd_launch_trace(struct sinkd_launch *launch, struct sinkd_client *client,
 	int r = launch && launch->state == LAUNCH_HELD ? 0 : sinkd_launch_spawn(launch, error);
 	if (r < 0)
 		return r;
-	if (!request_is_cpu_wide(request))
+	if (!request_has_wide_target(request))
 		sinkd_request_set_launch(request, launch);
 
 	r = sinkd_acquire(client, request, &lease, error);

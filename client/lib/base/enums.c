@@ -7,7 +7,7 @@ _Static_assert(GAP_CAUSES <= SINKD_GAP_CAUSE_SLOTS, "the public arrays cannot gr
 
 static const char *const states[] = {"unknown", "queued", "ready", "running", "ended"};
 static const char *const priorities[] = {"unknown", "background", "normal", "high"};
-static const char *const scopes[] = {"unknown", "process", "thread", "cpus"};
+static const char *const scopes[] = {"unknown", "process", "thread", "cpus", "cgroup", "processes"};
 static const char *const drains[] = {"unknown", "auto", "gapless", "off"};
 
 #define DEFINE_NAMES(type, table)                                                        \

@@ -165,6 +165,20 @@ static int read_gaps(sd_bus_message *message, struct sinkd_details *details)
 	return r < 0 ? r : sd_bus_message_exit_container(message);
 }
 
+static int read_pids(sd_bus_message *message, struct details *details)
+{
+	const void *pids;
+	size_t size;
+
+	int r = sd_bus_message_read_array(message, 'u', &pids, &size);
+	if (r < 0)
+		return r;
+
+	details->public.n_pids = size / sizeof(pid_t);
+	details->public.pids = arena_copy(&details->arena, pids, details->public.n_pids, sizeof(pid_t));
+	return details->public.pids ? 0 : -ENOMEM;
+}
+
 static int read_word(const struct bus_entry *entry, struct details *details)
 {
 	const char *word;
@@ -177,6 +191,10 @@ static int read_word(const struct bus_entry *entry, struct details *details)
 		details->public.scope = scope_from_name(word);
 	else if (streq(entry->key, "cpus"))
 		details->public.cpus = word;
+	else if (streq(entry->key, "cgroup"))
+		details->public.cgroup = word;
+	else if (streq(entry->key, "unit"))
+		details->public.unit = word;
 	else if (streq(entry->key, "drain"))
 		details->public.drain = drain_from_name(word);
 	else if (streq(entry->key, "completeness"))
@@ -212,6 +230,8 @@ static int read_detail(const struct bus_entry *entry, void *userdata)
 		return bus_read_bool(entry->message, &public->kernel);
 	if (bus_entry_is(entry, "shared", "b"))
 		return bus_read_bool(entry->message, &public->shared);
+	if (bus_entry_is(entry, "pids", "au"))
+		return read_pids(entry->message, details);
 	if (bus_entry_is(entry, "gaps", "a{st}"))
 		return read_gaps(entry->message, public);
 	return streq(entry->signature, "s") ? read_word(entry, details) : 0;
@@ -223,7 +243,7 @@ int details_take(struct sinkd_call *call, sd_bus_message *reply)
 	if (!details)
 		return -ENOMEM;
 
-	*details = (struct details){.public = {.cpus = "", .message = ""}};
+	*details = (struct details){.public = {.cpus = "", .message = "", .cgroup = "", .unit = ""}};
 	call->details = &details->public;
 	return bus_read_dictionary(reply, read_detail, details);
 }

@@ -19,12 +19,15 @@ static const struct {
 	[OPTION_WAIT] = {"wait-usec", 't'},
 	[OPTION_DURATION] = {"duration-usec", 't'},
 	[OPTION_MAX_BYTES] = {"max-bytes", 't'},
-	[OPTION_SCOPE] = {"scope", 's'},
+
 	[OPTION_CPUS] = {"cpus", 's'},
 	[OPTION_DRAIN] = {"drain", 's'},
 	[OPTION_PRIORITY] = {"priority", 's'},
 	[OPTION_NAME] = {"name", 's'},
 	[OPTION_WAIT_CHILDREN] = {"wait-children", 'b'},
+	[OPTION_CHILDREN] = {"children", 'b'},
+	[OPTION_UNIT] = {"unit", 's'},
+	[OPTION_USER_UNIT] = {"user-unit", 's'},
 };
 
 static const char *const filter_kinds[] = {
@@ -53,6 +56,8 @@ static int append_value(sd_bus_message *message, enum request_option option, con
 
 static int append_target(sd_bus_message *message, const struct sinkd_request *request)
 {
+	if (request->cgroup_fd >= 0)
+		return sd_bus_message_append(message, "{sv}", "cgroup", "h", request->cgroup_fd);
 	if (request->tid > 0)
 		return sd_bus_message_append(message, "{sv}", "pid", "u", (uint32_t)request->tid);
 	if (request->pidfd < 0)
@@ -62,6 +67,32 @@ static int append_target(sd_bus_message *message, const struct sinkd_request *re
 	if (r >= 0 && request->launched && !request->values[OPTION_ON_EXEC].set)
 		r = append_value(message, OPTION_ON_EXEC, &(struct value){.set = true, .number = true});
 	return r;
+}
+
+static int append_scope(sd_bus_message *message, const struct sinkd_request *request)
+{
+	bool has_task = request->pidfd >= 0 || request->tid > 0;
+
+	if (!has_task && request->scope != SINKD_SCOPE_CPUS) /* a cgroup or a unit implies its scope */
+		return 0;
+	return sd_bus_message_append(message, "{sv}", "scope", "s", sinkd_scope_name(request->scope));
+}
+
+/* How many of the further processes there is room to send as pidfds. */
+static size_t count_pidfds(const struct sinkd_request *request)
+{
+	return MIN(request->n_others, MESSAGE_FDS_MAX - 1 - request->n_filters);
+}
+
+static int append_pidfd(sd_bus_message *message, const struct sinkd_request *request, size_t index)
+{
+	return sd_bus_message_append(message, "h", request->others[index].pidfd);
+}
+
+static int append_pid(sd_bus_message *message, const struct sinkd_request *request, size_t index)
+{
+	return sd_bus_message_append(message, "u",
+				     (uint32_t)request->others[count_pidfds(request) + index].pid);
 }
 
 static int append_sink(sd_bus_message *message, const struct sinkd_request *request, size_t index)
@@ -134,6 +165,8 @@ static int append_list(sd_bus_message *message, const struct sinkd_request *requ
 int request_append(const struct sinkd_request *request, sd_bus_message *message)
 {
 	const struct list lists[] = {
+		{"pidfds", "ah", count_pidfds(request), append_pidfd},
+		{"pids", "au", request->n_others - count_pidfds(request), append_pid},
 		{"sinks", "as", request->n_sinks, append_sink},
 		{"terms", "a{st}", request->n_terms, append_term},
 		{"filters", "aa{sv}", request->n_filters, append_filter},
@@ -146,6 +179,8 @@ int request_append(const struct sinkd_request *request, sd_bus_message *message)
 								       (int)request->interactive.number);
 	if (r >= 0)
 		r = append_target(message, request);
+	if (r >= 0)
+		r = append_scope(message, request);
 	for (enum request_option option = 0; r >= 0 && option < OPTIONS; option++)
 		r = append_value(message, option, &request->values[option]);
 	FOREACH_ELEMENT(list, lists)

@@ -2,7 +2,6 @@
 /* Setters refuse only what could not be sent. The daemon checks the rest, against its own lower limits. */
 #include "request.h"
 
-#include "enums.h"
 #include "fileio.h"
 #include "pidfd.h"
 #include "text.h"
@@ -15,8 +14,26 @@ struct sinkd_request *sinkd_request_new(void)
 	struct sinkd_request *request = calloc(1, sizeof(*request));
 
 	if (request)
-		request->pidfd = -1;
+		request->pidfd = request->cgroup_fd = -1;
 	return request;
+}
+
+static void clear_value(struct value *value)
+{
+	free(value->text);
+	*value = (struct value){0};
+}
+
+static void clear_target(struct sinkd_request *request)
+{
+	closep(&request->pidfd);
+	closep(&request->cgroup_fd);
+	while (request->n_others > 0)
+		closep(&request->others[--request->n_others].pidfd);
+	clear_value(&request->values[OPTION_UNIT]);
+	clear_value(&request->values[OPTION_USER_UNIT]);
+	request->tid = 0;
+	request->launched = false;
 }
 
 void sinkd_request_free(struct sinkd_request *request)
@@ -24,11 +41,11 @@ void sinkd_request_free(struct sinkd_request *request)
 	if (!request)
 		return;
 
+	clear_target(request);
 	FOREACH_ELEMENT(value, request->values)
-		free(value->text);
+		clear_value(value);
 	for (size_t i = 0; i < request->n_filters; i++)
 		closep(&request->filters[i].fd);
-	closep(&request->pidfd);
 	arena_done(&request->arena);
 	free(request);
 }
@@ -88,6 +105,7 @@ DEFINE_SETTER(kernel, OPTION_KERNEL, bool, kernel)
 DEFINE_SETTER(detach, OPTION_DETACH, bool, detach)
 DEFINE_SETTER(share, OPTION_SHARE, bool, share)
 DEFINE_SETTER(wait_children, OPTION_WAIT_CHILDREN, bool, wait_children)
+DEFINE_SETTER(children, OPTION_CHILDREN, bool, children)
 DEFINE_SETTER(aux_size, OPTION_AUX_SIZE, uint64_t, bytes)
 DEFINE_SETTER(log_size, OPTION_LOG_SIZE, uint64_t, bytes)
 DEFINE_SETTER(flight_size, OPTION_FLIGHT_SIZE, uint64_t, bytes)
@@ -124,11 +142,9 @@ void sinkd_request_set_interactive(struct sinkd_request *request, bool interacti
 /* Takes the pidfd, which is negative for none. */
 static void set_target(struct sinkd_request *request, int pidfd, enum sinkd_scope scope)
 {
-	closep(&request->pidfd);
+	clear_target(request);
 	request->pidfd = pidfd;
-	request->tid = 0;
-	request->launched = false;
-	set_text(request, OPTION_SCOPE, sinkd_scope_name(scope));
+	request->scope = scope;
 }
 
 static void refuse_task(struct sinkd_request *request, int code, const char *what, pid_t id)
@@ -178,6 +194,52 @@ void sinkd_request_set_cpu_wide(struct sinkd_request *request)
 {
 	if (request)
 		set_target(request, -1, SINKD_SCOPE_CPUS);
+}
+
+void sinkd_request_set_cgroup(struct sinkd_request *request, int directory_fd)
+{
+	if (!request)
+		return;
+
+	set_target(request, -1, SINKD_SCOPE_CGROUP);
+	request->cgroup_fd = duplicate_fd(directory_fd);
+	if (request->cgroup_fd < 0)
+		refuse(request, SINKD_ERROR_INVALID, request->cgroup_fd, "cannot use the cgroup's fd: %m");
+}
+
+static void set_unit(struct sinkd_request *request, enum request_option option, const char *name)
+{
+	if (request)
+		set_target(request, -1, SINKD_SCOPE_CGROUP);
+	set_text(request, option, name);
+}
+
+void sinkd_request_set_unit(struct sinkd_request *request, const char *name)
+{
+	set_unit(request, OPTION_UNIT, name);
+}
+
+void sinkd_request_set_user_unit(struct sinkd_request *request, const char *name)
+{
+	set_unit(request, OPTION_USER_UNIT, name);
+}
+
+void sinkd_request_add_process(struct sinkd_request *request, pid_t pid)
+{
+	if (!request || request->scope != SINKD_SCOPE_PROCESS) {
+		sinkd_request_set_process(request, pid);
+		return;
+	}
+	if (!accept_another(request, "processes", 1 + request->n_others, PROCESSES_MAX))
+		return;
+	if (pid == 0)
+		pid = getpid();
+
+	int pidfd = pidfd_acquire(pid, 0);
+	if (pidfd < 0)
+		refuse_task(request, pidfd, "process", pid);
+	else
+		request->others[request->n_others++] = (struct pinned_process){pid, pidfd};
 }
 
 void sinkd_request_set_launch(struct sinkd_request *request, const struct sinkd_launch *launch)
@@ -259,11 +321,9 @@ int request_get_error(const struct sinkd_request *request, struct sinkd_error *e
 	return request ? error_forward(error, &request->error) : report_oom(error);
 }
 
-bool request_is_cpu_wide(const struct sinkd_request *request)
+bool request_has_wide_target(const struct sinkd_request *request)
 {
-	const char *scope = request ? request->values[OPTION_SCOPE].text : NULL;
-
-	return scope && scope_from_name(scope) == SINKD_SCOPE_CPUS;
+	return request && (request->scope == SINKD_SCOPE_CPUS || request->scope == SINKD_SCOPE_CGROUP);
 }
 
 bool request_may_share(const struct sinkd_request *request)

@@ -3,7 +3,9 @@
 
 #include "bus.h"
 
-#define FILTERS_MAX 15 /* with the pidfd, all the fds that one message may carry */
+#define MESSAGE_FDS_MAX 16
+#define FILTERS_MAX (MESSAGE_FDS_MAX - 1) /* the target takes one fd */
+#define PROCESSES_MAX 64
 #define SAMPLES_MAX 16
 #define TERMS_MAX 64
 #define SINKS_MAX 1024
@@ -18,17 +20,19 @@ enum request_option {
 	OPTION_DETACH,
 	OPTION_SHARE,
 	OPTION_WAIT_CHILDREN,
+	OPTION_CHILDREN,
 	OPTION_AUX_SIZE,
 	OPTION_LOG_SIZE,
 	OPTION_FLIGHT_SIZE,
 	OPTION_WAIT,
 	OPTION_DURATION,
 	OPTION_MAX_BYTES,
-	OPTION_SCOPE,
 	OPTION_CPUS,
 	OPTION_DRAIN,
 	OPTION_PRIORITY,
 	OPTION_NAME,
+	OPTION_UNIT,
+	OPTION_USER_UNIT,
 	OPTIONS,
 };
 
@@ -41,6 +45,11 @@ struct value {
 struct term {
 	char *name;
 	uint64_t value;
+};
+
+struct pinned_process {
+	pid_t pid;
+	int pidfd;
 };
 
 struct filter {
@@ -62,9 +71,13 @@ struct sinkd_request {
 	struct value values[OPTIONS];
 	struct value interactive;
 
+	enum sinkd_scope scope; /* SINKD_SCOPE_UNKNOWN until a target is set */
+	int cgroup_fd;
 	int pidfd;
 	pid_t tid;     /* where the kernel has no pidfd for a thread */
 	bool launched; /* the target is a held child */
+	struct pinned_process others[PROCESSES_MAX - 1];
+	size_t n_others;
 
 	char *sinks[SINKS_MAX];
 	size_t n_sinks;
@@ -84,6 +97,7 @@ int request_get_error(const struct sinkd_request *request, struct sinkd_error *e
 /* Appends the options as an a{sv}, and says whether polkit may prompt. */
 int request_append(const struct sinkd_request *request, sd_bus_message *message);
 
-bool request_is_cpu_wide(const struct sinkd_request *request);
+/* Whether the target is CPUs, a cgroup or a unit, and so not a task. */
+bool request_has_wide_target(const struct sinkd_request *request);
 bool request_may_share(const struct sinkd_request *request);
 bool request_may_queue(const struct sinkd_request *request);

@@ -88,6 +88,15 @@ static int cache(struct binaries *binaries, struct binary *binary)
 			      : -ENOENT;
 }
 
+/* A container's file is out of reach through a process that has exited, but another there may still run. */
+static void look_again(struct binaries *binaries, struct binary *binary, uint32_t pid)
+{
+	if ((binary->miss != -ENOENT && binary->miss != -ESTALE) || pid == binary->pid)
+		return;
+	binary->pid = pid;
+	binary->miss = cache(binaries, binary);
+}
+
 static int compare_binaries(const void *first, const void *second)
 {
 	const struct binary *a = first;
@@ -133,8 +142,14 @@ int binaries_add(struct binaries *binaries, const struct perf_event_header *reco
 	};
 	if (sought.kernel && strncmp(sought.path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0)
 		sought.path = KERNEL_NAME;
-	if (tfind(&sought, &binaries->tree, compare_binaries))
+	if (binaries->first_pid == 0 && !sought.kernel)
+		binaries->first_pid = sought.pid;
+
+	struct binary **known = (struct binary **)tfind(&sought, &binaries->tree, compare_binaries);
+	if (known) {
+		look_again(binaries, *known, sought.pid);
 		return 0;
+	}
 	if (binaries->count == BINARIES_MAX) {
 		binaries->overflowed = true;
 		return 0;
@@ -145,6 +160,7 @@ int binaries_add(struct binaries *binaries, const struct perf_event_header *reco
 		return -ENOMEM;
 	if (!binary->kernel && (binary->path[0] == '/' || streq(binary->path, VDSO_NAME)))
 		binary->miss = cache(binaries, binary);
+	look_again(binaries, binary, binaries->first_pid);
 	return 0;
 }
 

@@ -23,6 +23,7 @@ struct binaries {
 	bool cached;
 	bool local;              /* the mappings' pids are this machine's, now */
 	const struct host *host; /* or NULL */
+	uint32_t first_pid;      /* the target, as a rule, which tends to outlive its children */
 	int cache_fd;
 	uint64_t copy_budget; /* how many more bytes may be copied while the stream waits */
 	size_t pins_left;
