@@ -165,6 +165,9 @@ These are for *record* and *acquire*.
 	if a word in it is *filter*, *start* or *stop*. perf shows a branch that leaves a
 	range, but not where it went.
 
+	An absolute _FILE_ is the one that the target sees, as in its container. If
+	the target has none at that path, it is the one that sinkctl sees.
+
 	A stripped _FILE_'s symbols come from its debug file, which is found as gdb
 	finds it: by _.gnu_debuglink_, or by build-id under _/usr/lib/debug_. No
 	debuginfod server is asked. An ifunc, such as *memcpy*, only chooses another

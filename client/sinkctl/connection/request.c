@@ -57,14 +57,14 @@ static void set_events(struct sinkd_request *request, const struct events *event
 		add_sample(request, &events->samples[i], events->levels);
 }
 
-static int add_filters(struct sinkd_request *request, const struct filters *filters,
+static int add_filters(struct sinkd_request *request, const struct filters *filters, pid_t target,
 		       struct sinkd_error *error)
 {
 	for (size_t i = 0; i < filters->count; i++) {
 		struct filter_range range;
 		struct failure failure;
 
-		if (filter_resolve(&filters->items[i], &range, &failure) < 0)
+		if (filter_resolve(&filters->items[i], target, &range, &failure) < 0)
 			return error_from_failure(error, &failure);
 		sinkd_request_add_filter_fd(request, filters->items[i].kind, range.fd, range.offset,
 					    range.size);
@@ -119,7 +119,7 @@ int request_from_options(const struct options *options, struct sinkd_request **r
 {
 	_cleanup_(sinkd_request_freep) struct sinkd_request *request = sinkd_request_new();
 
-	int r = add_filters(request, &options->filters, error);
+	int r = add_filters(request, &options->filters, options->pid ?: options->tid, error);
 	if (r >= 0)
 		r = set_target(request, options, error);
 	if (r < 0)

@@ -4,9 +4,12 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "cleanup.h"
+#include "text.h"
 #include "units.h"
 
 #define BLANKS " \t\n"
@@ -169,27 +172,41 @@ int filters_parse(struct filters *filters, const char *text, struct failure *fai
 	return 0;
 }
 
-static int locate(const struct filter *filter, const struct place *place, int fd, struct symbol *ret,
+/* A filter's file, and where to look for its debug file. The fd is -1 for a filter on the kernel. */
+struct source {
+	int fd;
+	uint64_t size;
+	char path[PATH_MAX + 32];
+	char debug_roots[128];
+};
+
+static void source_done(struct source *source)
+{
+	closep(&source->fd);
+}
+
+static int locate(const struct source *source, const struct place *place, struct symbol *ret,
 		  struct failure *failure)
 {
 	if (!*place->symbol) {
 		*ret = (struct symbol){.start = place->number};
 		return 0;
 	}
-	if (fd < 0)
+	if (source->fd < 0)
 		return symbol_in_kernel("/proc/kallsyms", place->symbol, place->occurrence, ret, failure);
-	return symbol_in_file(fd, filter->path, SYSTEM_DEBUG_ROOT, place->symbol, place->occurrence, ret,
-			      failure);
+	return symbol_in_file(source->fd, source->path, source->debug_roots, place->symbol, place->occurrence,
+			      ret, failure);
 }
 
-static int measure(const struct filter *filter, int fd, struct symbol *range, struct failure *failure)
+static int measure(const struct filter *filter, const struct source *source, struct symbol *range,
+		   struct failure *failure)
 {
 	struct symbol last;
 
 	if (filter->has_extent && !*filter->extent.symbol) {
 		range->size = filter->extent.number;
 	} else if (filter->has_extent) {
-		int r = locate(filter, &filter->extent, fd, &last, failure);
+		int r = locate(source, &filter->extent, &last, failure);
 		if (r < 0)
 			return r;
 		if (last.start < range->start)
@@ -203,38 +220,70 @@ static int measure(const struct filter *filter, int fd, struct symbol *range, st
 	return 0;
 }
 
-static int open_file(const char *path, uint64_t *ret_size, struct failure *failure)
+/* An O_PATH fd of the file that the target sees at an absolute path, if that differs from sinkctl's; or -1.
+ */
+static int find_in_root(const char *root, const char *path)
 {
-	struct stat status;
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+	struct stat theirs;
+	struct stat ours;
 
-	/* Without O_NONBLOCK, a FIFO would hang here. */
-	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
-	if (!S_ISREG(status.st_mode))
-		return fail(failure, -EINVAL, "the filter's file '%s' is not a regular file", path);
-	*ret_size = (uint64_t)status.st_size;
+	_cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_close_ int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	if (fd < 0 || fstat(fd, &theirs) < 0)
+		return -1;
+	if (stat(path, &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+		return -1;
 	return take_fd(&fd);
 }
 
-int filter_resolve(const struct filter *filter, struct filter_range *ret, struct failure *failure)
+static int source_open(struct source *source, const char *path, pid_t target, struct failure *failure)
 {
-	_cleanup_close_ int fd = -1;
-	struct symbol range = {0};
+	char root[32];
+	char self[32];
+	struct stat status;
 
-	if (*filter->path) {
-		fd = open_file(filter->path, &range.size, failure);
-		if (fd < 0)
-			return fd;
-	}
+	(void)snprintf(root, sizeof(root), "/proc/%d/root", target);
+	_cleanup_close_ int handle = target > 0 && path[0] == '/' ? find_in_root(root, path) : -1;
+	bool inside = handle >= 0;
+	if (!inside)
+		handle = open(path, O_PATH | O_CLOEXEC);
 
-	int r = is_whole_file(filter) ? 0 : locate(filter, &filter->start, fd, &range, failure);
+	/* Opening a FIFO or a device could hang or have effects, so the type is checked first. */
+	if (handle < 0 || fstat(handle, &status) < 0)
+		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(failure, -EINVAL, "the filter's file '%s' is not a regular file", path);
+
+	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", handle);
+	source->fd = open(self, O_RDONLY | O_CLOEXEC);
+	if (source->fd < 0)
+		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
+
+	source->size = (uint64_t)status.st_size;
+	text_append(source->path, sizeof(source->path), "%s%s", inside ? root : "", path);
+	if (inside)
+		text_append(source->debug_roots, sizeof(source->debug_roots), "%s" SYSTEM_DEBUG_ROOT ":",
+			    root);
+	text_append(source->debug_roots, sizeof(source->debug_roots), SYSTEM_DEBUG_ROOT);
+	return 0;
+}
+
+int filter_resolve(const struct filter *filter, pid_t target, struct filter_range *ret,
+		   struct failure *failure)
+{
+	_cleanup_(source_done) struct source source = {.fd = -1};
+
+	int r = *filter->path ? source_open(&source, filter->path, target, failure) : 0;
+	struct symbol range = {.size = source.size};
+	if (r >= 0 && !is_whole_file(filter))
+		r = locate(&source, &filter->start, &range, failure);
 	if (r >= 0 && filter->kind == SINKD_FILTER_RANGE)
-		r = measure(filter, fd, &range, failure);
+		r = measure(filter, &source, &range, failure);
 	if (r < 0)
 		return r;
 
 	*ret = (struct filter_range){range.start, filter->kind == SINKD_FILTER_RANGE ? range.size : 0,
-				     take_fd(&fd)};
+				     take_fd(&source.fd)};
 	return 0;
 }

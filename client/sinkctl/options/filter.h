@@ -40,4 +40,9 @@ struct filter_range {
 int filters_parse(struct filters *filters, const char *text, struct failure *failure);
 
 /* Opens the filter's file and looks its symbols up. */
-int filter_resolve(const struct filter *filter, struct filter_range *ret, struct failure *failure);
+/*
+ * An absolute path means the file that the target sees there, as in its container, and failing that sinkctl's
+ * own. The target is any one of the traced processes, or 0 for none.
+ */
+int filter_resolve(const struct filter *filter, pid_t target, struct filter_range *ret,
+		   struct failure *failure);

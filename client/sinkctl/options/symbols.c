@@ -142,7 +142,7 @@ static int find_local_debug_file(Dwfl_Module *module, void **userdata, const cha
 	return fd;
 }
 
-static int search_file(int fd, const char *path, const char *debug_root, struct search *search)
+static int search_file(int fd, const char *path, const char *debug_roots, struct search *search)
 {
 	char folders[PATH_MAX] = "";
 	const Dwfl_Callbacks callbacks = {
@@ -152,7 +152,7 @@ static int search_file(int fd, const char *path, const char *debug_root, struct 
 	};
 
 	/* As gdb does: beside the file, in .debug beside it, and under the root by its path or build-id. */
-	text_append(folders, sizeof(folders), ":.debug:%s", debug_root);
+	text_append(folders, sizeof(folders), ":.debug:%s", debug_roots);
 	_cleanup_(dwfl_endp) Dwfl *session = dwfl_begin(&callbacks);
 	_cleanup_close_ int copy = session ? duplicate_fd(fd) : -ENOMEM;
 	if (copy < 0)
@@ -168,13 +168,13 @@ static int search_file(int fd, const char *path, const char *debug_root, struct 
 	return 0;
 }
 
-int symbol_in_file(int fd, const char *path, const char *debug_root, const char *name, int occurrence,
+int symbol_in_file(int fd, const char *path, const char *debug_roots, const char *name, int occurrence,
 		   struct symbol *ret, struct failure *failure)
 {
 	struct search search = {.name = name};
 	bool numbered = occurrence != OCCURRENCE_ONLY && occurrence != OCCURRENCE_GLOBAL;
 
-	int r = search_file(fd, path, debug_root, &search);
+	int r = search_file(fd, path, debug_roots, &search);
 	if (r == -ENOEXEC)
 		return fail(failure, r, "'%s' is not an ELF file, so it has no symbols", path);
 	if (r < 0)

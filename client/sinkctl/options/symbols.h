@@ -18,9 +18,10 @@ struct symbol {
 
 /*
  * The start is an offset in the ELF file. A stripped file's symbols come from its debug file, which is sought
- * beside the path and under debug_root, by .gnu_debuglink and by build-id. The network is never used.
+ * beside the path and under debug_roots, a list like $PATH, by .gnu_debuglink and by build-id. The network is
+ * never used.
  */
-int symbol_in_file(int fd, const char *path, const char *debug_root, const char *name, int occurrence,
+int symbol_in_file(int fd, const char *path, const char *debug_roots, const char *name, int occurrence,
 		   struct symbol *ret, struct failure *failure);
 
 /* The start is an address, from a file like /proc/kallsyms. */

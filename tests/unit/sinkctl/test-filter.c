@@ -29,7 +29,7 @@ static int resolve(const char *text, struct filter_range *ret)
 {
 	int r = parse(text);
 
-	return r < 0 ? r : filter_resolve(&filters.items[0], ret, &failure);
+	return r < 0 ? r : filter_resolve(&filters.items[0], getpid(), ret, &failure);
 }
 
 static struct filter_range must_resolve(const char *text)
