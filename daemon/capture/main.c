@@ -198,6 +198,8 @@ static int iterate(struct worker *worker)
 	else if (deadline == UINT64_MAX && !worker->target_gone && !events_are_cpu_wide(&worker->events))
 		return report_target_gone(worker);
 
+	if (n > 1)
+		deadline = drains_next_look(worker->drains);
 	deadline = MIN(deadline, gaps_next_due(&worker->gaps));
 	deadline = MIN(deadline, coverage_next_due(&worker->coverage, &worker->collector));
 	int r = wait_until(fds, n, MIN(deadline, log_writer_next_due(&worker->writer)));

@@ -21,10 +21,10 @@ keep() {
 }
 
 record_long() { # NAME THREADS RECORDER...
-	echo "$1-time $("${@:3}" -- timed "$2" $CALLS)"
+	echo "$1-time $("${@:3}" -- timed "$2" "$per_thread")"
 	[[ ! -e summary ]] || jq -r --arg name "$1" '.gaps | "\($name)-losses \(map(select(.cause != "sink-pause")) | length)",
 		"\($name)-pauses \(map(select(.cause == "sink-pause") | .message | (capture("(?<n>[0-9]+) times").n | tonumber) // 1) | add // 0)"' summary
-	keep "$1" $(($2 * CALLS))
+	keep "$1" $(($2 * per_thread))
 }
 
 measure_auto() {
@@ -46,13 +46,36 @@ measure_gapless() {
 }
 
 measure_server() {
-	local threads
+	local threads per_thread
 	for ((run = 0; run < runs; run++)); do
 		for threads in 1 4; do
-			echo "server-plain-$threads-time $(timed $threads $CALLS)"
+			per_thread=$((CALLS / threads))
+			echo "server-plain-$threads-time $(timed $threads "$per_thread")"
 			record_long server-perf-$threads $threads "${PERF[@]}"
 			record_long server-auto-$threads $threads "${SINKD[@]}"
 			record_long server-gapless-$threads $threads "${SINKD[@]}" --drain gapless
+		done
+	done
+}
+
+record_beside_idle() { # NAME THREADS RECORDER...
+	local jobs forks
+	taskset -c 1 beside-idle "$2" go >took &
+	await test -p go
+	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2
+	wait $!
+	read -r jobs forks <took
+	printf '%s\n' "$1-jobs-$2 $jobs" "$1-forks-$2 $forks"
+	rm -f perf.data summary took
+}
+
+measure_idle() {
+	local threads
+	ulimit -n 524288
+	for ((run = 0; run < runs; run++)); do
+		for threads in 0 400 2000; do
+			record_beside_idle perf $threads "${PERF[@]}"
+			record_beside_idle sinkd $threads "${SINKD[@]}"
 		done
 	done
 }
@@ -153,7 +176,7 @@ measure_memory() {
 
 export HOME=/tmp/bench
 mkdir "$HOME" && cd "$HOME"
-n_kept=0
+n_kept=0 per_thread=$CALLS
 systemctl start sinkd
 
 # Once each, so that neither pays for filling caches.

@@ -56,7 +56,7 @@ kept_on_server() { # RECORDER THREADS
 }
 
 server_rows() {
-	local threads who=([1]='one thread' [4]='each of four unpinned threads')
+	local threads who=([1]='one thread' [4]='four unpinned threads')
 	for threads in 1 4; do
 		row "TRBE: calls kept of 3,000,000, ${who[threads]}, auto" '99.9% or more' \
 			"$(kept_on_server auto $threads)" "$(kept server-perf $threads)"
@@ -80,6 +80,17 @@ latency_rows() {
 	row "Wall time of \`record -- true\`" '0.5 of perf at most' "$(beside_perf sinkd-true)" \
 		"$(show '%.0f ms' "$(median perf-true) / 1000")"
 	row "From a release to the next lease's \`ready\`" '0.25 of that perf time at most' "$(beside_perf handover)" ''
+}
+
+idle_rows() {
+	local what threads
+	for what in jobs forks; do
+		for threads in 0 400 2000; do
+			row "100 $what beside $threads idle threads" '2 × perf at most' \
+				"$(show '%.0f ms, %.2f × perf' "$(median "sinkd-$what-$threads") / 1000, $(median "sinkd-$what-$threads") / $(median "perf-$what-$threads")")" \
+				"$(show '%.0f ms' "$(median "perf-$what-$threads") / 1000")"
+		done
+	done
 }
 
 mebibytes() { # NAME
@@ -108,6 +119,7 @@ print_table() {
 	! has server-auto-1-calls || server_rows
 	! has race-sinkd-calls || honesty_rows
 	! has sinkd-true || latency_rows
+	! has sinkd-jobs-0 || idle_rows
 	! has through-sinkd || throughput_row
 	! has idle-rss || memory_rows
 }

@@ -34,6 +34,7 @@ add_workload(turns-private turns-private.c)
 add_workload(with-jit with-jit.c)
 add_workload(in-relay in-relay.c)
 add_workload(sleeps sleeps.c)
+add_workload(beside-idle beside-idle.c)
 
 # Without a dynamic linker to run, most of its time is spent inside exec.
 add_workload(execs execs.c)

@@ -135,6 +135,17 @@ uint64_t drains_next_due(const struct drains *drains)
 	return needed ? due : UINT64_MAX;
 }
 
+uint64_t drains_next_look(const struct drains *drains)
+{
+	uint64_t due = UINT64_MAX;
+	const struct drain *drain;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		if (drains->collector->started && drain->spec->drain != DRAIN_OFF && !drain->events->eager)
+			due = MIN(due, now_nsec(CLOCK_MONOTONIC) + drain->pace.longest / 2);
+	return due;
+}
+
 void drains_reset_timers(struct drains *drains)
 {
 	struct drain *drain;

@@ -12,6 +12,9 @@ void drains_free(struct drains *drains);
 /* When drains_tick is next due, on CLOCK_MONOTONIC. UINT64_MAX if not before a record comes. */
 uint64_t drains_next_due(const struct drains *drains);
 
+/* When to look whether the target has woken, if its records do not wake the worker. Or UINT64_MAX. */
+uint64_t drains_next_look(const struct drains *drains);
+
 /* Starts the periods afresh, after a time in which nothing was traced. */
 void drains_reset_timers(struct drains *drains);
 

@@ -79,9 +79,8 @@ union attr attr_build(const struct spec *spec, enum role role, const struct spec
 	attr.perf.enable_on_exec = spec->on_exec;
 	attr.perf.exclude_kernel = attr.perf.exclude_hv = true;
 
-	/* The drain timer stops while the target sleeps, so the first record must wake the worker. */
 	attr.perf.watermark = true;
-	attr.perf.wakeup_watermark = spec->drain == DRAIN_OFF ? (uint32_t)(spec->data_size / 4) : 1;
+	attr.perf.wakeup_watermark = (uint32_t)(spec->data_size / 4);
 
 	if (role == ROLE_TRACE)
 		make_trace(&attr, spec, route);

@@ -2,6 +2,7 @@
 #include "events.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "fileio.h"
 #include "privilege.h"
@@ -11,6 +12,11 @@
 #define PASSES_MAX 32
 /* The kernel has this many trace IDs for each sink, or in older versions for the whole machine. */
 #define TRACE_IDS 111
+/* Each wakeup makes the target's CPU walk the events of all its threads, which beyond these costs more than a
+ * timer. */
+#define EAGER_THREADS_MAX 8
+/* For the worker's files other than those of threads and events. */
+#define SPARE_FDS 64
 
 static int read_present_cpus(const char *sysfs_root, struct cpuset *ret)
 {
@@ -63,7 +69,7 @@ static int batch_open(struct buffer *batch, const struct events *events, pid_t t
 
 		if (!role_is_used(spec, role))
 			continue;
-		int r = event_open(spec, role, tid, cpu, &event, failure);
+		int r = event_open(spec, role, tid, cpu, events->eager, &event, failure);
 		if (r < 0)
 			return r;
 		buffer_append(batch, &event, sizeof(event));
@@ -114,7 +120,7 @@ static bool has_inherited(const struct events *events, pid_t tid, unsigned cpu)
 	struct failure ignored;
 	struct event probe;
 
-	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, &probe, &ignored);
+	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, false, &probe, &ignored);
 	if (r >= 0)
 		event_close(&probe);
 	return r == -EBUSY;
@@ -163,6 +169,22 @@ static bool needs_passes(const struct spec *spec)
 	return spec->inherit && !spec->on_exec;
 }
 
+/* Every event is an open file. Opening them up to the limit would take long, only to fail. */
+static int check_file_limit(const struct events *events, size_t n_threads, struct failure *failure)
+{
+	size_t per_thread = 1 + 2 * cpuset_count(&events->cpus) +
+			    (1 + events->spec->n_samples) * cpuset_count(&events->covered);
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || n_threads * per_thread + SPARE_FDS <= limit.rlim_cur)
+		return 0;
+	return fail(failure, -EDQUOT,
+		    "the target has %zu threads, and on %u CPUs sinkd can attach to %zu; start it under "
+		    "'sinkctl record', trace fewer threads (-t), or raise LimitNOFILE in sinkd.service",
+		    n_threads, cpuset_count(&events->cpus),
+		    (size_t)(limit.rlim_cur - MIN(limit.rlim_cur, SPARE_FDS)) / per_thread);
+}
+
 /* Returns 1 if some thread may still lack events. */
 static int open_new_threads(struct events *events, struct threads *threads, struct gaps *gaps,
 			    struct failure *failure)
@@ -174,6 +196,12 @@ static int open_new_threads(struct events *events, struct threads *threads, stru
 	if (r < 0)
 		return fail(failure, r == -EMFILE ? -EDQUOT : r, "cannot list the target's threads: %s",
 			    strerror(-r));
+	r = check_file_limit(events, threads_count(threads), failure);
+	if (r < 0)
+		return r;
+	if (known == 0)
+		events->eager =
+			events->spec->drain != DRAIN_OFF && threads_count(threads) <= EAGER_THREADS_MAX;
 	for (size_t i = known; i < threads_count(threads); i++) {
 		r = open_thread(events, threads, threads_at(threads, i), known > 0, failure);
 		if (r < 0)

@@ -46,12 +46,14 @@ static int set_filters(const struct spec *spec, int fd)
 	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text) < 0 ? negative_errno() : 0;
 }
 
-int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event *ret,
-	       struct failure *failure)
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, bool eager,
+	       struct event *ret, struct failure *failure)
 {
 	union attr attr = attr_build(spec, role, &spec->routes[cpu]);
 	struct event event = {.role = role, .cpu = cpu};
 
+	if (eager)
+		attr.perf.wakeup_watermark = 1;
 	int r = libperf_open(&attr.perf, tid, cpu, &event.handle);
 	if (r < 0)
 		return explain_open(r, spec, role, cpu, failure);
@@ -265,14 +267,19 @@ bool ring_was_full(const struct ring *ring, const struct record_aux *aux)
 	return false;
 }
 
+uint64_t ring_head(const struct ring *ring)
+{
+	return ring->aux ? __atomic_load_n(&libperf_control_page(ring->records)->aux_head, __ATOMIC_RELAXED)
+			 : 0;
+}
+
 bool ring_is_crowded(const struct ring *ring)
 {
 	if (!ring->aux)
 		return false;
 
-	const struct perf_event_mmap_page *page = libperf_control_page(ring->records);
-	uint64_t tail = __atomic_load_n(&page->aux_tail, __ATOMIC_ACQUIRE);
-	return __atomic_load_n(&page->aux_head, __ATOMIC_RELAXED) - tail >= ring->aux_size / 2;
+	uint64_t tail = __atomic_load_n(&libperf_control_page(ring->records)->aux_tail, __ATOMIC_ACQUIRE);
+	return ring_head(ring) - tail >= ring->aux_size / 2;
 }
 
 void ring_note(struct ring *ring, const struct record *record)

@@ -36,9 +36,10 @@ struct ring {
 	uint64_t record_bytes;
 };
 
-/* Opens the event disabled. -ESRCH if the thread is gone. */
-int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event *ret,
-	       struct failure *failure);
+/* Opens the event disabled. If `eager`, a ring that it maps wakes a poll at every record. -ESRCH if the
+ * thread is gone. */
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, bool eager,
+	       struct event *ret, struct failure *failure);
 void event_close(struct event *event);
 
 /* Takes the event, even on failure. The first event maps the rings, so attach a trace event first. */
@@ -73,6 +74,9 @@ bool ring_was_full(const struct ring *ring, const struct record_aux *aux);
 /* Learns the trace ID from a record, or steps past its chunk. ring_release then frees such chunks' room. */
 void ring_note(struct ring *ring, const struct record *record);
 void ring_release(struct ring *ring);
+
+/* How much trace the kernel has handed over so far. Any thread may ask. */
+uint64_t ring_head(const struct ring *ring);
 
 /* Whether half of the AUX ring or more awaits collection. Any thread may ask. */
 bool ring_is_crowded(const struct ring *ring);

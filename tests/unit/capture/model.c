@@ -2,6 +2,7 @@
 #include "model.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -34,6 +35,7 @@ struct perf_mmap {
 	struct perf_event_mmap_page page;
 	struct buffer records;
 	size_t n_read;
+	size_t watermark;
 };
 
 struct sink {
@@ -157,7 +159,7 @@ static bool has_work(unsigned n)
 static void schedule_task(unsigned n)
 {
 	struct cpu *cpu = &cores[n];
-	bool running = began > 0 && has_work(n) && !cpuset_has(&held, n);
+	bool running = began > 0 && now >= began + machine.sleep_nsec && has_work(n) && !cpuset_has(&held, n);
 	bool recorded = cpu->switches_enabled && machine.scope != SCOPE_CPUS && running != cpu->running;
 
 	cpu->running = running;
@@ -232,10 +234,11 @@ int libperf_open(const struct perf_event_attr *attr, _unused_ pid_t tid, unsigne
 {
 	*ret = &events[n_events];
 	**ret = (struct perf_evsel){*attr, cpu, FIRST_FD + (int)n_events};
-	n_events++;
+	outcome->n_events = ++n_events;
+	outcome->eager |= attr->wakeup_watermark == 1;
 	if (attr->type == PMU_TYPE) {
 		cores[cpu].watermark = attr->aux_watermark;
-		cores[cpu].id = (uint64_t)(*ret)->fd;
+		cores[cpu].id = cores[cpu].id ?: (uint64_t)(*ret)->fd;
 	}
 	return 0;
 }
@@ -249,6 +252,7 @@ int libperf_map(struct perf_evsel *event, size_t size, struct perf_mmap **ret)
 {
 	*ret = &cores[event->cpu].ring;
 	(*ret)->page.data_size = size;
+	(*ret)->watermark = event->attr.wakeup_watermark;
 	return 0;
 }
 
@@ -449,6 +453,14 @@ static bool send_command(void)
 	return send(broker_fd, &command, sizeof(command), 0) > 0;
 }
 
+static bool wakes_a_poll(const struct cpu *cpu)
+{
+	const struct perf_mmap *ring = &cpu->ring;
+
+	return ring->records.size >= ring->n_read + ring->watermark ||
+	       (cpu->aux && ring->page.aux_head / cpu->watermark > ring->page.aux_tail / cpu->watermark);
+}
+
 int __wrap_ppoll(struct pollfd *fds, nfds_t n, const struct timespec *timeout, _unused_ const sigset_t *mask)
 {
 	uint64_t deadline =
@@ -459,11 +471,12 @@ int __wrap_ppoll(struct pollfd *fds, nfds_t n, const struct timespec *timeout, _
 		deadline += machine.late_nsec;
 		machine.late_nsec = 0;
 	}
+	outcome->n_sleeps++;
 	for (take_reports(); !send_command(); step()) {
 		if (now >= deadline)
 			return 0;
 		for (unsigned i = 1; i < n; i++)
-			if (cores[i - 1].ring.n_read < cores[i - 1].ring.records.size)
+			if (wakes_a_poll(&cores[i - 1]))
 				return 1;
 	}
 	fds[0].revents = POLLIN;
@@ -486,7 +499,7 @@ static void fill_in_order(void)
 	*spec = (struct spec){.scope = machine.scope,
 			      .pid = self.pid,
 			      .target = self.id,
-			      .inherit = true,
+			      .inherit = !machine.idle_threads,
 			      .on_exec = machine.on_exec,
 			      .user = true,
 			      .pmu_type = PMU_TYPE,
@@ -507,8 +520,20 @@ static void move_fd(int fd, int to)
 	assert_ok(dup2(fd, to));
 }
 
+static void *sleep_forever(_unused_ void *argument)
+{
+	(void)pause();
+	return NULL;
+}
+
 static int run_worker(int socket_fd)
 {
+	pthread_t thread;
+
+	for (unsigned i = 0; i < machine.idle_threads; i++)
+		assert_int_equal(pthread_create(&thread, NULL, sleep_forever, NULL), 0);
+	if (machine.file_limit > 0)
+		assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){machine.file_limit, machine.file_limit}));
 	fill_in_order();
 	move_fd(socket_fd, CAPTURE_FD_SOCKET);
 	move_fd(log_fd, CAPTURE_FD_LOG);

@@ -27,6 +27,9 @@ struct machine {
 	unsigned n_tasks;         /* 1; task N runs on CPU N */
 	uint64_t bytes_per_usec;  /* that each task makes; 100 */
 	uint64_t run_nsec;        /* of CPU time, for each task */
+	uint64_t sleep_nsec;      /* before the tasks run */
+	unsigned idle_threads;    /* that the target has besides */
+	uint64_t file_limit;      /* of the worker; as the test's */
 	bool on_exec;             /* the events wait for an exec, which comes halfway through the run */
 	bool arm;                 /* the broker sends ARM instead of START */
 	bool leaves_a_child;      /* that still has its events at the end */
@@ -43,6 +46,9 @@ struct outcome {
 	uint64_t elapsed;
 	unsigned n_chunks;
 	unsigned n_pauses;
+	unsigned n_events;
+	unsigned n_sleeps;     /* of the worker */
+	bool eager;            /* every record would wake the worker */
 	unsigned n_threads;    /* of the worker, at the end */
 	unsigned most_held;    /* CPUs at one time */
 	uint64_t traced_holds; /* how often a CPU was taken while the tracer of an earlier one was still on */

@@ -162,6 +162,28 @@ TEST(only_gapless_waits_for_a_slow_reader)
 	}
 }
 
+TEST(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer)
+{
+	struct machine machine = {.sleep_nsec = 500 * MSEC, .run_nsec = 30 * MSEC};
+	struct outcome few = model_run(machine);
+
+	assert_whole(&few);
+	assert_true(few.eager && few.n_sleeps < 50);
+	machine.idle_threads = 20;
+	struct outcome many = model_run(machine);
+	assert_whole(&many);
+	assert_false(many.eager);
+}
+
+TEST(too_many_threads_are_refused_before_any_event_is_opened)
+{
+	struct outcome run = model_run((struct machine){.idle_threads = 20, .file_limit = 64 + 13 * 20});
+
+	assert_int_equal(run.last.failure.error, -EDQUOT);
+	assert_contains(run.last.failure.message, "has 21 threads, and on 4 CPUs sinkd can attach to 20;");
+	assert_int_equal(run.n_events, 0);
+}
+
 TEST(only_arm_waits_for_the_exec)
 {
 	struct machine machine = {.on_exec = true, .run_nsec = 100 * MSEC};
@@ -233,6 +255,8 @@ int main(void)
 		cmocka_unit_test(gapless_pays_for_slow_stops_instead_of_losing_trace),
 		cmocka_unit_test(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk),
 		cmocka_unit_test(only_gapless_waits_for_a_slow_reader),
+		cmocka_unit_test(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer),
+		cmocka_unit_test(too_many_threads_are_refused_before_any_event_is_opened),
 		cmocka_unit_test(only_arm_waits_for_the_exec),
 		cmocka_unit_test(the_last_answer_tells_of_tasks_that_live_on),
 		cmocka_unit_test(a_worker_that_fails_saves_its_last_chunk),
