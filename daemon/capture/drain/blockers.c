@@ -17,6 +17,7 @@
 /* How long a CPU without the target has to come free, and how long it is not asked again if it does not. */
 #define SPARE_ARRIVAL_NSEC (NSEC_PER_SEC / 10)
 #define SHUN_NSEC (2 * NSEC_PER_SEC)
+#define GUARD_MIN_NSEC (1000 * NSEC_PER_USEC)
 #define CLOCK_TURNS 32
 #define STALE_ROUNDS (1U << 16)
 #define STACK_SIZE (256 * KIB)
@@ -31,6 +32,8 @@ struct blocker {
 	_Atomic bool wanted;
 	struct blocker *_Atomic next; /* to wake once it has arrived */
 	const struct ring *_Atomic guarded;
+	uint64_t ring_head;
+	uint64_t ring_grew; /* when the guard last saw that change */
 	uint64_t shunned_until;
 };
 
@@ -125,23 +128,30 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 		linger(blocker, round);
 }
 
-/* Returns false if the worker never came. Holding the CPU again would then only starve its tasks. */
-static bool stand_guard(const struct blocker *blocker, const struct ring *ring, uint32_t round)
+/* A ring that has stopped growing needs no guard: the target has left the CPU, or the worker will never come.
+ */
+static void stand_guard(struct blocker *blocker, const struct ring *ring, uint32_t round)
 {
-	uint64_t deadline = now_nsec(CLOCK_MONOTONIC) + HOLD_MAX_NSEC;
+	uint64_t patience = blocker->all->realtime ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC;
 
-	while (is_placed(blocker) && blocker->called == round && ring_is_crowded(ring)) {
-		if (now_nsec(CLOCK_MONOTONIC) >= deadline)
-			return false;
-		blockers_pause();
+	while (blocker->called == round && ring_is_crowded(ring) && is_placed(blocker)) {
+		uint64_t now = now_nsec(CLOCK_MONOTONIC), head = ring_head(ring);
+
+		if (head != blocker->ring_head)
+			blocker->ring_grew = now;
+		blocker->ring_head = head;
+		if (now >= blocker->ring_grew + patience)
+			return;
+
+		/* An ordinary thread would give its whole share of the CPU away by yielding. */
+		if (blocker->all->realtime)
+			blockers_pause();
 	}
-	return true;
 }
 
 static void *run_blocker(void *argument)
 {
 	struct blocker *blocker = argument;
-	bool patient = true;
 
 	(void)privilege_drop(false);
 	for (uint32_t seen = 0; !blocker->all->quit;) {
@@ -153,8 +163,8 @@ static void *run_blocker(void *argument)
 
 		if (round != seen && round == blocker->all->round && blocker->wanted)
 			take_turn(blocker, round);
-		else if (ring && (patient || !ring_is_crowded(ring)))
-			patient = stand_guard(blocker, ring, round);
+		else if (ring)
+			stand_guard(blocker, ring, round);
 		seen = round;
 	}
 	return NULL;
@@ -349,6 +359,7 @@ void blockers_guard(struct blockers *blockers, const struct ring *rings, struct 
 	struct cpuset changed =
 		cpus_minus(cpus_or(cpus, blockers->guarded), cpus_and(cpus, blockers->guarded));
 
+	interval_nsec = MAX(interval_nsec, GUARD_MIN_NSEC);
 	/* A guard that sleeps for a much longer interval than the new one is woken to learn of it. */
 	if (interval_nsec < blockers->guard_interval / 2)
 		changed = cpus_or(changed, cpus);

@@ -12,7 +12,6 @@
 #define COMPANY_NSEC (NSEC_PER_SEC / 4)
 /* Held tasks that have not moved to a free CPU after this long are taken to be pinned. */
 #define SETTLED_NSEC (NSEC_PER_SEC / 20)
-#define GUARD_MIN_NSEC (1000 * NSEC_PER_USEC)
 
 struct gapless {
 	struct drain drain;
@@ -93,8 +92,13 @@ static void make_way(const struct hold *hold, bool sparingly)
 	choose_home(drain, false);
 	struct cpuset kept = cpus_or(plan_busy(drain->tracker->target), cpus_only((unsigned)sched_getcpu()));
 	struct cpuset spare = cpus_minus(blockers_held(drain->blockers), kept);
-	blockers_let_go(drain->blockers,
-			sparingly ? plan_one_per_sink(drain->spec, spare, &hold->gapless->turn) : spare);
+	if (sparingly)
+		spare = plan_one_per_sink(drain->spec, spare, &hold->gapless->turn);
+
+	/* Every free CPU lets one more task escape, and together they can outrun the reader. */
+	if (sparingly && cpus_any(spare) && patience_is_short(&hold->gapless->patience))
+		spare = cpus_only(hold->gapless->turn);
+	blockers_let_go(drain->blockers, spare);
 }
 
 static bool has_escaped(const struct hold *hold)
@@ -205,8 +209,7 @@ static void post_guards(struct drain *drain)
 	CPUSET_FOREACH(cpu, &drain->cpus)
 		if (drain->collector->started && (!several || drain->spec->routes[cpu].kind == DEVICE_TRBE))
 			cpuset_add(&cpus, cpu);
-	blockers_guard(drain->blockers, drain->events->rings, cpus,
-		       MAX(2 * drain->pace.period, GUARD_MIN_NSEC));
+	blockers_guard(drain->blockers, drain->events->rings, cpus, 2 * drain->pace.period);
 }
 
 static int flush(struct drain *drain)

@@ -17,8 +17,14 @@ bool patience_reader_lags(struct patience *patience, uint64_t room, uint64_t tak
 	}
 
 	/* A held target still runs between holds, so they begin while half of the log is free. */
+	patience->room = room;
 	patience->most_room = MAX(patience->most_room, room);
 	return room <= patience->most_room / 2 && patience->waited < STUCK_NSEC;
+}
+
+bool patience_is_short(const struct patience *patience)
+{
+	return patience->room <= patience->most_room * 3 / 8;
 }
 
 uint64_t patience_deadline(const struct patience *patience, uint64_t now)

@@ -6,6 +6,7 @@
 
 /* All zeros to begin with. Times are on CLOCK_MONOTONIC. */
 struct patience {
+	uint64_t room;      /* that the log had at the last look */
 	uint64_t most_room; /* that the log has ever had, which stands for its size */
 	uint64_t taken;     /* bytes that the reader has taken */
 	uint64_t taken_at;
@@ -15,6 +16,9 @@ struct patience {
 
 /* Whether the target should wait for the reader. `room` is UINT64_MAX if there is no reader. */
 bool patience_reader_lags(struct patience *patience, uint64_t room, uint64_t taken, uint64_t now);
+
+/* Whether the log has filled up further in spite of the holds. */
+bool patience_is_short(const struct patience *patience);
 
 /* Until when a hold that begins now may wait. Tell patience_note_hold how long it did. */
 uint64_t patience_deadline(const struct patience *patience, uint64_t now);

@@ -2,32 +2,75 @@
 /*
  * The default drain of TRBEs, for tasks and CPU-wide. A TRBE writes straight into its ring, but hands the
  * trace over only when it stops. Its own interrupt would stop it with a pause, so the timer has the kernel
- * restart it in place, which loses nothing and takes no CPU from the target.
+ * restart it in place, which loses nothing and takes no CPU from the target. Only when the copying falls
+ * behind do ordinary threads slow the target down.
  */
 #include "drain.h"
 
-static int publish_and_collect(struct drain *drain)
+struct trbes {
+	struct drain drain;
+	struct cpuset guarded;
+	uint64_t n_records; /* the collector's, when the worker last went to sleep */
+};
+
+/* With `all` false, it spares the CPUs that have handed over a chunk by themselves since the last drain. */
+static int publish_and_collect(struct drain *drain, bool all)
 {
 	struct whereabouts target;
 
 	int r = collect_peek(drain->collector, &target);
 	struct cpuset cpus =
 		drain->spec->scope == SCOPE_CPUS ? drain->cpus : cpus_and(target.running, drain->cpus);
-	CPUSET_FOREACH(cpu, &cpus)
-		r = r < 0 ? r : ring_publish(&drain->events->rings[cpu], drain->spec);
+	CPUSET_FOREACH(cpu, &cpus) {
+		const struct ring *ring = &drain->events->rings[cpu];
+
+		if (r >= 0 && (all || ring_head(ring) < ring->aux_next + drain->pace.trace_aim / 8))
+			r = ring_publish(ring, drain->spec);
+	}
 	return r < 0 ? r : collect(drain->collector);
+}
+
+static int drain_rings(struct drain *drain)
+{
+	return publish_and_collect(drain, false);
+}
+
+static int flush(struct drain *drain)
+{
+	return publish_and_collect(drain, true);
 }
 
 /* The target runs on during the copying, so the next drain is due a period after this one began. */
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
+	struct trbes *trbes = container_of(drain, struct trbes, drain);
+	struct cpuset busy = cpus_and(plan_busy(drain->tracker->target), drain->cpus);
+
 	drain->period_start -= round->took;
 	pace_observe(&drain->pace, round->ran, round->intake.trace_bytes, round->intake.record_bytes);
+
+	/* Several busy tasks can outrun the copying within one round, so they get guards before they have. */
+	bool behind = pace_is_behind(&drain->pace, round->intake.trace_bytes, round->end);
+	if (drain->spec->scope != SCOPE_CPUS && (behind || cpuset_count(&busy) > 1))
+		trbes->guarded = cpus_or(trbes->guarded, busy);
+}
+
+static void post_guards(struct drain *drain)
+{
+	struct trbes *trbes = container_of(drain, struct trbes, drain);
+	bool idle =
+		drain->collector->n_records == trbes->n_records && !cpus_any(drain->tracker->target.running);
+
+	trbes->n_records = drain->collector->n_records;
+	if (idle)
+		trbes->guarded = CPUS_NONE;
+	blockers_guard(drain->blockers, drain->events->rings, trbes->guarded, drain->pace.period);
 }
 
 const struct drain_ops trbe_drain = {
-	.size = sizeof(struct drain),
-	.drain = publish_and_collect,
+	.size = sizeof(struct trbes),
+	.drain = drain_rings,
 	.adapt = adapt,
-	.flush = publish_and_collect,
+	.flush = flush,
+	.before_sleep = post_guards,
 };

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "cleanup.h"
+#include "clock.h"
 #include "fileio.h"
 #include "privilege.h"
 
@@ -12,11 +13,15 @@
 /* Unless the other threads get this much to copy, waking them and mapping the log costs more than it saves.
  */
 #define PARALLEL_MIN (256 * KIB)
+/* Once in so many writes, the way that was slower is tried again. */
+#define TRIAL_INTERVAL 64
 
 struct copiers {
 	pthread_t threads[THREADS_MAX];
 	size_t n_threads;
 	cpu_set_t cpus;
+	uint64_t nsec_per_mib[2]; /* with one thread and with several, or 0 if not yet tried */
+	uint64_t n_writes;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t posted;
@@ -119,7 +124,6 @@ static int write_in_parallel(struct copiers *copiers, int fd, const struct copy 
 	uint8_t *mapping = mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)start);
 	if (mapping == MAP_FAILED)
 		return negative_errno();
-	start_threads(copiers, n - 1);
 
 	(void)pthread_mutex_lock(&copiers->lock);
 	copiers->copies = copies;
@@ -137,18 +141,45 @@ static int write_in_parallel(struct copiers *copiers, int fd, const struct copy 
 	return r;
 }
 
+static int write_in_turn(int fd, const struct copy *copies, size_t n)
+{
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < n; i++)
+		r = pwrite_full(fd, copies[i].bytes, copies[i].size, copies[i].offset);
+	return r;
+}
+
+/*
+ * The threads share the kernel's locks on the file's pages. Where they contend for those, as in a virtual
+ * machine whose CPUs are preempted, one thread is several times faster. So both ways are timed.
+ */
+static bool choose_parallel(struct copiers *copiers)
+{
+	const uint64_t *cost = copiers->nsec_per_mib;
+	bool faster = cost[true] > 0 && cost[true] * 5 / 4 < cost[false];
+
+	return faster != (copiers->n_writes++ % TRIAL_INTERVAL == 1);
+}
+
 int copiers_write(struct copiers *copiers, int fd, const struct copy *copies, size_t n)
 {
 	size_t total = 0, largest = 0;
-	int r = 0;
 
 	for (size_t i = 0; i < n; i++) {
 		total += copies[i].size;
 		largest = MAX(largest, copies[i].size);
 	}
-	if (total - largest >= PARALLEL_MIN)
-		return write_in_parallel(copiers, fd, copies, n);
-	for (size_t i = 0; r >= 0 && i < n; i++)
-		r = pwrite_full(fd, copies[i].bytes, copies[i].size, copies[i].offset);
+	if (total < largest + PARALLEL_MIN)
+		return write_in_turn(fd, copies, n);
+
+	bool parallel = choose_parallel(copiers);
+	if (parallel)
+		start_threads(copiers, n - 1);
+	uint64_t start = now_nsec(CLOCK_MONOTONIC), *cost = &copiers->nsec_per_mib[parallel];
+	int r = parallel ? write_in_parallel(copiers, fd, copies, n) : write_in_turn(fd, copies, n);
+	uint64_t measured = (now_nsec(CLOCK_MONOTONIC) - start) * KIB / (total / KIB);
+
+	*cost = *cost > 0 ? (*cost + measured) / 2 : measured;
 	return r;
 }

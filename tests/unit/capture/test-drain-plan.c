@@ -54,6 +54,8 @@ TEST(holds_begin_at_half_the_log_and_leave_the_target_a_thirteenth)
 	assert_false(patience_reader_lags(&patience, UINT64_MAX, 0, now));
 	assert_false(patience_reader_lags(&patience, 100, 0, now));
 	assert_false(patience_reader_lags(&patience, 51, 0, now));
+	assert_true(patience_reader_lags(&patience, 37, 0, now) && patience_is_short(&patience));
+	assert_true(patience_reader_lags(&patience, 38, 0, now) && !patience_is_short(&patience));
 	for (; patience_reader_lags(&patience, 50, 0, now); now += NSEC_PER_USEC * 100) {
 		uint64_t end = patience_deadline(&patience, now);
 
