@@ -109,6 +109,32 @@ sinkctl_limits_free_the_sink() {
 	expect_summary summary.json reason budget command_status 0
 }
 
+scenario sinkctl_runs_perfs_lines topology=clusters kernel=6.12 timeout=180
+sinkctl_runs_perfs_lines() {
+	expect_status 0 as alice sinkctl record -vvv -s -c 1 -e '{cs_etm/@tmc_etr0/,page-faults}:u' -m ,8M -- alpha 1000
+	expect_stderr 'lease [0-9]+ of alice: ready .* on tmc_etr0' 'CPUs 0-3, each with a trace buffer of 8 MiB' \
+		'opened cs_etm.* in user space, ' 'type 1, config 0x2, .*sample_period 1,' 'CPU 3: ETMv4 to tmc_etr0, TRCCONFIGR'
+	expect_calls perf.data alpha 1000
+	on_host perf.data has_samples_of page-faults
+
+	expect_status 0 as alice taskset -c 0 sinkctl record -o moved.data -e cs_etm/@tmc_etf1/u -- taskset -c 2 beta 1000
+	expect_stderr 'remedy: leave out the sink tmc_etf1, or keep the target on CPUs 2-3'
+	expect_calls moved.data beta 1000
+
+	expect_status 77 as alice sinkctl record --kcore -o kernel -- touch ran
+	expect_status 64 sinkctl record --kcore -o - -- touch ran
+	expect_equal "$(echo ran* kernel*)" 'ran* kernel*'
+	taskset -c 1 sinkctl record --kcore -o kernel -e cs_etm/@tmc_etr0/k -m,16M -- in-kernel 100
+	tar -c -f kernel.tar kernel
+	on_host kernel.tar decodes_the_kernel
+}
+
+# The host has no copy of the board's kernel but the one in the directory.
+decodes_the_kernel() {
+	tar -x -f perf.data --no-same-owner
+	expect_equal "$(tally kernel | sum_tally calls any __arm64_sys_getppid)" 100 'the calls of getppid'
+}
+
 scenario sinkctl_names_gaps_and_remedies kernel=6.12
 sinkctl_names_gaps_and_remedies() {
 	expect_status 65 as alice taskset -c 1 sinkctl record --drain=off -m,64K --fail-on-gap --summary summary.json \
@@ -116,7 +142,8 @@ sinkctl_names_gaps_and_remedies() {
 	expect_stderr 'sink-wrap|ring-full' 'remedy: .*--drain=gapless' 'not complete'
 	expect_summary summary.json completeness gaps command_status 0 'gaps[0].monotonic_nsec > 0' true
 
-	expect_status 65 as alice sinkctl record -D -1 -- alpha 10
+	expect_status 65 as alice sinkctl record -D -1 --summary empty.json -- alpha 10
+	expect_summary empty.json bytes 0 completeness gaps
 	expect_stderr 'no trace was captured: tracing was never enabled'
 }
 

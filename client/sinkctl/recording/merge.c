@@ -7,6 +7,8 @@
  */
 #include "merge.h"
 
+#include <linux/perf_event.h>
+
 #include "clock.h"
 
 /* Trace from a shared sink comes in frames of this size, and can be cut only between two. */
@@ -237,7 +239,9 @@ int merge_add(struct merge *merge, const struct buffer *snapshot, struct buffer 
 				"the trace between two snapshots was not kept", stream);
 		hole = SINKD_COMPLETE;
 
-		uint64_t cut = MIN(align_up(excess, FORMATTER_FRAME_SIZE), walk.chunk.aux_size);
+		bool is_raw = walk.chunk.aux_flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW;
+		uint64_t cut =
+			MIN(is_raw ? excess : align_up(excess, FORMATTER_FRAME_SIZE), walk.chunk.aux_size);
 		excess -= MIN(excess, cut);
 		if (cut == 0 || cut < walk.chunk.aux_size)
 			put_chunk(merge, &walk, cut, stream);

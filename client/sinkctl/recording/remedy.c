@@ -66,8 +66,10 @@ void circumstances_inquire(struct circumstances *circumstances, struct sinkd_cli
 	circumstances->is_flight_recorder = details->flight_size > 0;
 	(void)cpuset_parse(details->cpus, &circumstances->cpus);
 
-	/* The calls below would start a daemon that has just been stopped. */
 	struct inquiry inquiry = {client, options, sinkd_lease_get_info(lease), details};
+	circumstances->is_detached = inquiry.lease->detached;
+
+	/* The calls below would start a daemon that has just been stopped. */
 	if (inquiry.lease->reason == SINKD_REASON_SHUTDOWN)
 		return;
 
@@ -184,9 +186,13 @@ static void offer_history(const struct remedies *remedies)
 		offer(remedies, "take snapshots more often, or give -S a larger size");
 	} else if (remedies->session->is_flight_recorder) {
 		offer(remedies, "read sooner, or raise --flight");
-	} else {
+	} else if (remedies->session->is_detached) {
 		offer(remedies, "attach sooner");
 		offer_larger_log(remedies);
+	} else {
+		offer(remedies, "attach sooner");
+		if (remedies->session->scope != SINKD_SCOPE_UNKNOWN)
+			offer(remedies, "begin the session with 'sinkctl acquire', which keeps its trace");
 	}
 }
 
@@ -216,6 +222,10 @@ static const char *const plain_remedies[] = {
 	[SINKD_GAP_CAPTURE_FAILED] = "see 'journalctl -u sinkd'",
 	[SINKD_GAP_CHILDREN_ALIVE] = "use --wait-children",
 	[SINKD_GAP_SINK_PAUSE] = "", /* the hardware does that, whatever the options */
+	[SINKD_GAP_LEFT_OUT] =
+		"an administrator can trace other users' processes, unless another perf has them",
+	[SINKD_GAP_LATE_TASK] = "start processes inside the cgroup, instead of moving them there",
+	[SINKD_GAP_RETARGETED] = "use -p with --children, which follows processes out of their cgroup",
 };
 
 const char *remedy_describe(enum sinkd_gap_cause cause, enum sinkd_reason ending,

@@ -12,6 +12,7 @@ struct circumstances {
 	enum sinkd_scope scope;
 	enum sinkd_drain drain;
 	struct cpuset cpus;
+	bool is_detached; /* only then does the log keep what a reader has had */
 	bool is_flight_recorder;
 	bool has_fixed_sink; /* an ETF or ETB, whose size no option changes */
 	bool may_be_gapless;

@@ -27,6 +27,9 @@ static const char *const meanings[] = {
 	[SINKD_GAP_CUT_SHORT] = "the recording ended before its target did",
 	[SINKD_GAP_CHILDREN_ALIVE] = "the target exited while its traced children were still alive",
 	[SINKD_GAP_SINK_PAUSE] = "the TRBE paused, for a few instructions each time",
+	[SINKD_GAP_LEFT_OUT] = "a process of the target could not be traced",
+	[SINKD_GAP_LATE_TASK] = "a process came into the target, and ran before it was traced",
+	[SINKD_GAP_RETARGETED] = "tracing paused to let go of a process that had left the target",
 };
 
 static void print_gaps(const struct outcome *outcome, const struct options *options,
@@ -70,7 +73,7 @@ static const char *why_empty(const struct outcome *outcome, const struct options
 {
 	if (outcome->snapshots_missed)
 		return "no snapshot was taken; send SIGUSR2, or use -Se for one at the end";
-	if (outcome->cut_short)
+	if (outcome->cut_short && outcome->totals.gaps <= 1)
 		return "the recording was cut short before its first trace";
 	if (options_start_late(options) && outcome->totals.windows == 0)
 		return "tracing was never enabled; check -D and --control";

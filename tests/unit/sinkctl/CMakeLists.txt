@@ -29,3 +29,12 @@ sinkd_unit_test(loop sinkctl-recording synthetic)
 sinkd_unit_test(convert synthetic)
 target_compile_definitions(test-convert PRIVATE SINKCTL_PATH="$<TARGET_FILE:sinkctl>")
 add_dependencies(test-convert sinkctl)
+
+# The whole program, against the broker on a private bus.
+add_executable(test-bus-sinkctl test-bus-sinkctl.c)
+target_link_libraries(test-bus-sinkctl PRIVATE bus-harness)
+target_compile_definitions(test-bus-sinkctl
+  PRIVATE SINKCTL_PATH="$<TARGET_FILE:sinkctl>" LIBRARY_PATH="$<TARGET_FILE:sinkd-shared>")
+add_dependencies(test-bus-sinkctl sinkctl)
+add_test(NAME bus/sinkctl COMMAND test-bus-sinkctl)
+set_tests_properties(bus/sinkctl PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)

@@ -73,6 +73,15 @@ TEST(only_what_is_sampled_can_be_sampled_less)
 	assert_remedy(RECORDS_LOST, "sample cycles less often");
 }
 
+TEST(a_larger_log_helps_only_a_session_that_keeps_its_trace)
+{
+	session.larger_log = 128 * MIB;
+	assert_remedy(LATE_READER,
+		      "attach sooner, or begin the session with 'sinkctl acquire', which keeps its trace");
+	session.is_detached = true;
+	assert_remedy(LATE_READER, "attach sooner, or use --log-size 128M");
+}
+
 TEST(every_cause_is_provided_for)
 {
 	char buffer[REMEDY_MAX];
@@ -92,6 +101,7 @@ int main(void)
 		cmocka_unit_test_setup(nobody_is_told_to_drop_an_option_that_they_did_not_give, set_up),
 		cmocka_unit_test_setup(a_pinned_target_is_not_told_to_pin, set_up),
 		cmocka_unit_test_setup(only_what_is_sampled_can_be_sampled_less, set_up),
+		cmocka_unit_test_setup(a_larger_log_helps_only_a_session_that_keeps_its_trace, set_up),
 		cmocka_unit_test_setup(every_cause_is_provided_for, set_up),
 	};
 
