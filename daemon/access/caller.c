@@ -313,6 +313,15 @@ bool caller_in_group(const struct caller *caller, gid_t gid)
 	return false;
 }
 
+size_t caller_copy_groups(const struct caller *caller, gid_t *ret, size_t max)
+{
+	size_t n = MIN(caller->n_groups, max);
+
+	for (size_t i = 0; i < n; i++)
+		ret[i] = caller->groups[i];
+	return n;
+}
+
 uint64_t caller_user_namespace(const struct caller *caller)
 {
 	return caller->user_namespace;

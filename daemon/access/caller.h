@@ -40,6 +40,7 @@ enum caller_state caller_state(const struct caller *caller);
 const char *caller_bus_name(const struct caller *caller);
 uid_t caller_uid(const struct caller *caller);
 bool caller_in_group(const struct caller *caller, gid_t gid);
+size_t caller_copy_groups(const struct caller *caller, gid_t *ret, size_t max); /* returns how many */
 
 /* 0, which no task is in, if the caller's process could not be pinned. */
 uint64_t caller_user_namespace(const struct caller *caller);

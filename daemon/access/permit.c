@@ -43,7 +43,8 @@ static int fail_exited(const struct task *target, struct failure *failure)
 
 static int judge(struct permit *permit, const struct task *target, struct failure *failure)
 {
-	enum verdict verdict = credentials_judge(&permit->credentials, target);
+	/* The members of a group are judged by the worker that finds them. */
+	enum verdict verdict = target ? credentials_judge(&permit->credentials, target) : VERDICT_ALLOWED;
 
 	if (verdict != VERDICT_ALLOWED && verdict != VERDICT_EXITED) {
 		permit->ordinary = false;
@@ -59,20 +60,33 @@ static int judge(struct permit *permit, const struct task *target, struct failur
 	return verdict == VERDICT_EXITED ? fail_exited(target, failure) : 0;
 }
 
-int permit_draft(struct permit *permit, const struct caller *caller, const struct spec *spec,
+static void choose_group_credentials(const struct caller *caller, struct credentials *ret)
+{
+	*ret = (struct credentials){
+		.uid = caller_uid(caller), .gid = (gid_t)-1, .user_namespace = caller_user_namespace(caller)};
+	ret->n_groups = caller_copy_groups(caller, ret->groups, ELEMENTSOF(ret->groups));
+}
+
+int permit_draft(struct permit *permit, const struct caller *caller, bool is_admin, const struct spec *spec,
 		 const struct task *target, struct failure *failure)
 {
-	*permit = (struct permit){.ordinary = !spec_is_system_wide(spec)};
+	*permit =
+		(struct permit){.ordinary = !spec_is_system_wide(spec) && !(spec_is_group(spec) && is_admin)};
 
 	if (permit->ordinary) {
-		if (choose_credentials(caller, target, &permit->credentials) < 0)
+		if (!target)
+			choose_group_credentials(caller, &permit->credentials);
+		else if (choose_credentials(caller, target, &permit->credentials) < 0)
 			return fail_exited(target, failure);
 		(void)snprintf(permit->why, sizeof(permit->why), "tracing your own processes");
 		int r = judge(permit, target, failure);
 		if (r < 0)
 			return r;
 	} else {
-		(void)snprintf(permit->why, sizeof(permit->why), target ? "kernel trace" : "CPU-wide trace");
+		(void)snprintf(permit->why, sizeof(permit->why), "%s",
+			       spec->scope == SCOPE_CPUS   ? "CPU-wide trace"
+			       : spec_is_system_wide(spec) ? "kernel trace"
+							   : "tracing others' processes");
 	}
 
 	permit->rights = permit->ordinary && caller_uid(caller) != 0 ? RIGHT_TRACE_OWN : RIGHT_TRACE_SYSTEM;

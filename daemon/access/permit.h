@@ -19,8 +19,11 @@ struct permit {
 	char why[PERMIT_WHY_MAX]; /* what needs the trace right, for a refusal */
 };
 
-/* Works out the rights that the caller needs for this. The target is NULL when CPU-wide. */
-int permit_draft(struct permit *permit, const struct caller *caller, const struct spec *spec,
+/*
+ * Works out the rights that the caller needs for this. The target is NULL unless the spec has one.
+ * A group covers all its members for an admin, and for anyone else only those that are their own.
+ */
+int permit_draft(struct permit *permit, const struct caller *caller, bool is_admin, const struct spec *spec,
 		 const struct task *target, struct failure *failure);
 
 /* What needs one of the permit's rights, for a refusal. */

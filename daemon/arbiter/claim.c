@@ -18,6 +18,7 @@ void claim_init(struct claim *claim, const struct spec *spec, const struct topol
 		.inherit = spec->inherit,
 		.cpus = spec->cpus,
 		.target = spec->target,
+		.group = spec_is_group(spec) ? &spec->group : NULL,
 		.n_lineage = MIN(n_lineage, LINEAGE_MAX),
 	};
 	for (size_t i = 0; i < claim->n_lineage; i++)
@@ -34,12 +35,31 @@ void claim_init(struct claim *claim, const struct spec *spec, const struct topol
 	}
 }
 
+/* An overlap that this misses is left to the kernel, which refuses the second event on a thread. */
+static bool group_may_cover(const struct claim *a, const struct claim *b)
+{
+	size_t generations = MIN(b->n_lineage, a->inherit || a->group->children ? LINEAGE_MAX : 1);
+
+	for (size_t i = 0; i < a->group->n_processes; i++) {
+		for (size_t j = 0; j < generations; j++)
+			if (task_id_equal(a->group->processes[i], b->lineage[j]))
+				return true;
+		for (size_t j = 0; b->group && j < b->group->n_processes; j++)
+			if (task_id_equal(a->group->processes[i], b->group->processes[j]))
+				return true;
+	}
+	return cgroup_contains(a->group->cgroup, b->scope == SCOPE_CGROUP ? b->group->cgroup : b->cgroup);
+}
+
 /*
  * Whether a's events may sit on b's target. Linux does not say which thread made a task, so a session
  * that inherits counts as covering its whole process and all that descends from it.
  */
 static bool may_cover(const struct claim *a, const struct claim *b)
 {
+	if (a->group)
+		return group_may_cover(a, b);
+
 	size_t generations = a->inherit ? LINEAGE_MAX : a->scope == SCOPE_PROCESS ? 1 : 0;
 	struct task_id process = a->n_lineage > 0 ? a->lineage[0] : a->target;
 

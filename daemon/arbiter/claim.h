@@ -15,6 +15,8 @@ struct claim {
 	struct task_id target;
 	struct task_id lineage[LINEAGE_MAX]; /* the target's process, then its ancestors */
 	size_t n_lineage;
+	const struct spec_group *group; /* NULL unless the target is one */
+	char cgroup[CGROUP_PATH_MAX];   /* that the target, or the first of its processes, was in */
 };
 
 enum conflict {
@@ -25,7 +27,7 @@ enum conflict {
 	CONFLICT_TASK,
 };
 
-/* The lineage is task_read_lineage's, and empty when CPU-wide. */
+/* The lineage is task_read_lineage's, and empty without a process. The spec must outlast the claim. */
 void claim_init(struct claim *claim, const struct spec *spec, const struct topology *topology,
 		const struct task_id *lineage, size_t n_lineage);
 

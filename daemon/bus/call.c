@@ -50,7 +50,7 @@ static void call_free(struct call *call)
 	operation_withdraw(&call->operation);
 	event_freep(&call->retry_timer);
 	caller_unwatch(&call->watch);
-	task_done(&call->target);
+	task_done(&call->target.first);
 	sd_bus_message_unref(call->message);
 	free(call);
 }
@@ -140,7 +140,7 @@ int call_begin(sd_bus_message *message, call_handler *handler, sd_bus_error *err
 		.message = sd_bus_message_ref(message),
 		.caller = caller,
 		.handler = handler,
-		.target = TASK_NONE,
+		.target.first = TASK_NONE,
 	};
 	TAILQ_INSERT_TAIL(&server->calls, call, link);
 	caller_watch(caller, &call->watch, on_caller_changed);
@@ -196,11 +196,16 @@ bool call_is_exempt(const struct call *call)
 	return has_right(call, RIGHT_MANAGE);
 }
 
+int call_enquire(struct call *call, enum right right)
+{
+	if (has_right(call, right) || (call->refused & right))
+		return has_right(call, right);
+	return ask(call, right, false) == -EINPROGRESS ? -EINPROGRESS : 0;
+}
+
 int call_appeal(struct call *call, int result)
 {
-	if (result != -EDQUOT || call_is_exempt(call) || (call->refused & RIGHT_MANAGE))
-		return result;
-	return ask(call, RIGHT_MANAGE, false) == -EINPROGRESS ? -EINPROGRESS : result;
+	return result == -EDQUOT && call_enquire(call, RIGHT_MANAGE) == -EINPROGRESS ? -EINPROGRESS : result;
 }
 
 static void on_retry(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)

@@ -9,6 +9,7 @@
 
 #include "objects.h"
 #include "operation.h"
+#include "target.h"
 
 struct call;
 
@@ -40,8 +41,7 @@ struct call {
 	struct event *retry_timer;
 	uint64_t retried_usec; /* how long it has waited for room */
 
-	/* Pinned at first sight, so that its number cannot change hands during a prompt. */
-	struct task target;
+	struct named_target target;
 };
 
 int call_begin(sd_bus_message *message, call_handler *handler, sd_bus_error *error);
@@ -58,6 +58,9 @@ void call_abandon(struct call *call);
 
 /* 0 if the caller has the right. `why` says what needs it. */
 int call_require(struct call *call, enum right right, const char *why, struct failure *failure);
+
+/* 1 if the caller has the right without a prompt, else 0; or -EINPROGRESS. */
+int call_enquire(struct call *call, enum right right);
 
 /* Whether the caller is known to be exempt from limits. */
 bool call_is_exempt(const struct call *call);

@@ -1,26 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 /* The reply to GetDetails: what is private about a lease. */
 #include "call.h"
+#include "text.h"
 
 /* Appends one entry unless an earlier one failed. */
 #define PUT(key, type, value) (r = r < 0 ? r : sd_bus_message_append(reply, "{sv}", key, type, value))
 
-static int append_gaps(sd_bus_message *reply, const struct log *log)
+static int open_array(sd_bus_message *reply, const char *key, const char *signature)
 {
 	int r = sd_bus_message_open_container(reply, 'e', "sv");
 	if (r >= 0)
-		r = sd_bus_message_append(reply, "s", "gaps");
+		r = sd_bus_message_append(reply, "s", key);
 	if (r >= 0)
-		r = sd_bus_message_open_container(reply, 'v', "a{st}");
-	if (r >= 0)
-		r = sd_bus_message_open_container(reply, 'a', "{st}");
+		r = sd_bus_message_open_container(reply, 'v', signature);
+	return r < 0 ? r : sd_bus_message_open_container(reply, 'a', signature + 1);
+}
+
+static int close_array(sd_bus_message *reply, int r)
+{
+	for (int depth = 3; r >= 0 && depth > 0; depth--)
+		r = sd_bus_message_close_container(reply);
+	return r;
+}
+
+static int append_gaps(sd_bus_message *reply, const struct log *log)
+{
+	int r = open_array(reply, "gaps", "a{st}");
 	for (enum sinkd_gap_cause cause = 0; r >= 0 && cause < GAP_CAUSES; cause++)
 		if (log_count_gaps(log, cause) > 0)
 			r = sd_bus_message_append(reply, "{st}", gap_cause_name(cause),
 						  log_count_gaps(log, cause));
-	for (int depth = 3; r >= 0 && depth > 0; depth--)
-		r = sd_bus_message_close_container(reply);
-	return r;
+	return close_array(reply, r);
+}
+
+static int append_pids(sd_bus_message *reply, const struct spec_group *group)
+{
+	int r = open_array(reply, "pids", "au");
+	for (size_t i = 0; r >= 0 && i < group->n_processes; i++)
+		r = sd_bus_message_append(reply, "u", (uint32_t)group->processes[i].tid);
+	return close_array(reply, r);
 }
 
 int details_append(sd_bus_message *reply, const struct lease *lease, const struct caller *caller)
@@ -30,13 +48,20 @@ int details_append(sd_bus_message *reply, const struct lease *lease, const struc
 	const struct spec *spec = &lease_session(lease)->spec;
 	struct totals totals = log_head(delivery->log).totals;
 	struct reader_census census = {0};
+	char path[4 * CGROUP_PATH_MAX];
 
 	delivery_count(delivery, NULL, &census);
 
 	int r = sd_bus_message_open_container(reply, 'a', "{sv}");
 	PUT("scope", "s", scope_name(spec->scope));
-	if (spec->scope != SCOPE_CPUS)
+	if (spec_has_one_target(spec))
 		PUT("pid", "u", (uint32_t)spec->target.tid);
+	if (r >= 0 && spec->scope == SCOPE_PROCESSES)
+		r = append_pids(reply, &spec->group);
+	if (spec->scope == SCOPE_CGROUP)
+		PUT("cgroup", "s", text_escape(path, sizeof(path), spec->group.cgroup));
+	if (*spec->group.unit)
+		PUT("unit", "s", spec->group.unit);
 	PUT("cpus", "s", CPUSET_TEXT(&spec->cpus));
 	PUT("kernel", "b", spec->kernel);
 	PUT("drain", "s", drain_mode_name(spec->drain));

@@ -12,25 +12,6 @@ struct draft {
 	struct application application;
 };
 
-static int pin_target(struct call *call, const struct acquire_options *options, struct failure *failure)
-{
-	if (call->target.pidfd >= 0 || (options->pidfd < 0 && options->pid == 0))
-		return 0;
-	if (options->pidfd < 0 && !caller_shares_pids(call->caller))
-		return fail(failure, -EINVAL,
-			    "a PID means something else in your PID namespace; pass a 'pidfd' instead");
-
-	int r = options->pidfd >= 0 ? task_from_pidfd(options->pidfd, &call->target)
-				    : task_from_tid((pid_t)options->pid, &call->target);
-	if (r == -EBADF)
-		return fail(failure, -EINVAL, "'pidfd' is not a pidfd; make one with pidfd_open()");
-	if (r == -ESRCH && options->pidfd >= 0)
-		return fail(failure, r, "the target has exited");
-	if (r == -ESRCH)
-		return fail(failure, r, "there is no process %u", options->pid);
-	return r < 0 ? fail(failure, -EIO, "cannot inspect the target: %s", strerror(-r)) : 0;
-}
-
 static int authorize(struct call *call, const struct permit *permit, struct failure *failure)
 {
 	static const enum right order[] = {RIGHT_TRACE_OWN, RIGHT_TRACE_SYSTEM, RIGHT_TRACE_GAPLESS,
@@ -57,17 +38,25 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 	r = topology_check(topology, failure);
 	if (r < 0)
 		return r;
-	r = pin_target(call, &draft->options, failure);
+	r = named_target_find(&call->target, call->caller, topology_sysfs_root(topology), &draft->options,
+			      failure);
 	if (r < 0)
 		return r;
 
-	const struct task *target = call->target.pidfd >= 0 ? &call->target : NULL;
+	const struct task *first = call->target.first.pidfd >= 0 ? &call->target.first : NULL;
+	const struct task *target = draft->options.request.group.n_processes > 0 ? NULL : first;
 	uint64_t ring_budget =
 		limits_ring_budget(policy_limits(call->server->setup.policy, caller_uid(call->caller)));
 	r = spec_resolve(&draft->options.request, target, topology, ring_budget, &draft->spec, failure);
 	if (r < 0)
 		return r;
-	r = permit_draft(&draft->permit, call->caller, &draft->spec, target, failure);
+	/* A request that needs an admin in any case is asked about below, where polkit may prompt. */
+	int is_admin = spec_is_group(&draft->spec) && !spec_is_system_wide(&draft->spec)
+			       ? call_enquire(call, RIGHT_TRACE_SYSTEM)
+			       : 0;
+	if (is_admin < 0)
+		return is_admin;
+	r = permit_draft(&draft->permit, call->caller, is_admin, &draft->spec, target, failure);
 	if (r < 0)
 		return r;
 	if (draft->options.terms.priority == PRIORITY_HIGH)
@@ -81,6 +70,7 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 		.request = &draft->options.request,
 		.spec = &draft->spec,
 		.target = target,
+		.first = first,
 		.permit = &draft->permit,
 		.terms = &draft->options.terms,
 		.exempt = call_is_exempt(call),

@@ -202,11 +202,39 @@ DEFINE_ARRAY_READER(terms, TERMS_MAX, read_term)
 DEFINE_ARRAY_READER(filters, FILTERS_MAX, read_filter)
 DEFINE_ARRAY_READER(samples, SAMPLES_MAX, read_sample)
 
+static int add_process(struct acquire_options *options, struct named_process process, struct failure *failure)
+{
+	if (options->n_processes == PROCESSES_MAX)
+		return fail(
+			failure, -EINVAL,
+			"a request names at most %d processes; for more, name their parent, cgroup or unit",
+			PROCESSES_MAX);
+	options->processes[options->n_processes++] = process;
+	return 0;
+}
+
+/* An array of pidfds, or of numbers. */
+static int read_processes(sd_bus_message *message, void *field, struct failure *failure)
+{
+	char type = 0;
+
+	int r = sd_bus_message_enter_container(message, 'a', NULL);
+	while (r >= 0 && (r = sd_bus_message_peek_type(message, &type, NULL)) > 0) {
+		struct named_process process = {.pidfd = -1};
+
+		r = type == 'h' ? sd_bus_message_read(message, "h", &process.pidfd)
+				: sd_bus_message_read(message, "u", &process.pid);
+		if (r >= 0 && add_process(field, process, failure) < 0)
+			return failure->error;
+	}
+	return malformed(r < 0 ? r : sd_bus_message_exit_container(message), failure);
+}
+
 #define AT(member) offsetof(struct acquire_options, member)
 
 static const struct key acquire_keys[] = {
-	{"pidfd", "h", AT(pidfd), NULL},
-	{"pid", "u", AT(pid), NULL},
+	{"pidfd", "h", AT(process.pidfd), NULL},
+	{"pid", "u", AT(process.pid), NULL},
 	{"scope", "s", AT(request.scope), NULL},
 	{"inherit", "b", AT(request.inherit), read_choice},
 	{"cpus", "s", AT(request.cpus), NULL},
@@ -230,19 +258,28 @@ static const struct key acquire_keys[] = {
 	{"name", "s", AT(terms.name), read_name},
 	{"share", "b", AT(terms.share), read_flag},
 	{"wait-children", "b", AT(terms.wait_children), read_flag},
+	{"pidfds", "ah", 0, read_processes},
+	{"pids", "au", 0, read_processes},
+	{"children", "b", AT(request.children), read_choice},
+	{"cgroup", "h", AT(cgroup_fd), NULL},
+	{"unit", "s", AT(unit), NULL},
+	{"user-unit", "s", AT(user_unit), NULL},
 };
 
 int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, struct failure *failure)
 {
 	static const struct dictionary dictionary = {"option", acquire_keys, ELEMENTSOF(acquire_keys)};
 
-	*ret = (struct acquire_options){.terms.priority = PRIORITY_NORMAL, .pidfd = -1};
+	*ret = (struct acquire_options){
+		.terms.priority = PRIORITY_NORMAL, .process.pidfd = -1, .cgroup_fd = -1};
 	int r = read_dictionary(message, &dictionary, ret, failure);
 	if (r < 0)
 		return r;
 
-	if (ret->pidfd >= 0 && ret->pid != 0)
+	if (ret->process.pidfd >= 0 && ret->process.pid != 0)
 		return fail(failure, -EINVAL, "'pidfd' and 'pid' both name the target; give one");
+	if ((ret->process.pidfd >= 0 || ret->process.pid != 0) && add_process(ret, ret->process, failure) < 0)
+		return failure->error;
 	if (ret->terms.share && ret->terms.detach)
 		return fail(failure, -EINVAL,
 			    "a sharer reads only while it is connected, so drop 'share' or 'detach'");

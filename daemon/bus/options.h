@@ -4,11 +4,20 @@
 
 #include "lease.h"
 
+struct named_process {
+	int pidfd; /* or -1 */
+	uint32_t pid;
+};
+
 struct acquire_options {
 	struct request request;
 	struct lease_terms terms;
-	int pidfd;    /* or -1 */
-	uint32_t pid; /* or 0 */
+	struct named_process process; /* from 'pidfd' or 'pid'; it is in the list below too */
+	struct named_process processes[PROCESSES_MAX];
+	size_t n_processes;
+	int cgroup_fd; /* or -1 */
+	const char *unit;
+	const char *user_unit;
 };
 
 int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, struct failure *failure);

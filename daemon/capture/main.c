@@ -10,6 +10,7 @@
 
 #include "drains.h"
 #include "fileio.h"
+#include "members.h"
 #include "privilege.h"
 #include "segment.h"
 #include "units.h"
@@ -27,6 +28,7 @@ struct worker {
 	struct collector collector;
 	struct coverage coverage;
 	struct drains *drains;
+	struct members *members; /* NULL unless the target is a group */
 	bool target_gone;
 	bool finished;
 };
@@ -65,8 +67,15 @@ static int open_events(struct worker *worker, struct failure *failure)
 		r = events_init(&worker->events, spec, "/sys", failure);
 	if (r >= 0 && tracker_init(&worker->tracker, spec, &worker->events.covered, &worker->gaps) < 0)
 		r = fail_oom(failure);
-	if (r >= 0)
-		r = events_open(&worker->events, &threads, &worker->gaps, failure);
+	if (r >= 0 && spec_is_group(spec))
+		r = members_new(&worker->order, &worker->collector, &worker->gaps, &worker->members, failure);
+	if (r < 0)
+		return r;
+
+	threads.finder = worker->members ? members_finder(worker->members) : NULL;
+	r = events_open(&worker->events, &threads, &worker->gaps, failure);
+	if (worker->members)
+		r = members_start(worker->members, r, failure);
 	return r < 0 ? r : segment_put(&worker->writer.frames, &worker->events, &threads, failure);
 }
 
@@ -81,18 +90,29 @@ static int set_up(struct worker *worker, struct failure *failure)
 	r = log_writer_open(&worker->writer, worker->order.log_offset);
 	if (r < 0)
 		return fail(failure, r, "cannot map the session's log: %m");
+	worker->collector = (struct collector){
+		.events = &worker->events, .tracker = &worker->tracker, .writer = &worker->writer};
 	r = open_events(worker, failure);
 	if (r < 0)
 		return r;
 
-	/* A CPU-wide session reopens a CPU that was offline. To be the same user of the sink, this thread
-	 * must. */
-	r = privilege_drop(events_are_cpu_wide(&worker->events));
+	/* Only a session that opens events later keeps the means: for a CPU that was offline, or a new
+	 * member. */
+	r = privilege_drop(!spec_has_one_target(&worker->order.spec));
 	if (r < 0)
 		return fail(failure, r, "cannot drop the worker's capabilities: %m");
-	worker->collector = (struct collector){
-		.events = &worker->events, .tracker = &worker->tracker, .writer = &worker->writer};
 	return drains_new(&worker->collector, &worker->drains, failure);
+}
+
+/* At the edges of a window and at a snapshot, so that no member that is missing goes unreported. */
+static int take_stock(struct worker *worker)
+{
+	if (!worker->members)
+		return 0;
+
+	int r = members_update(worker->members);
+	members_report_left_out(worker->members);
+	return r;
 }
 
 static int flush(struct worker *worker)
@@ -121,6 +141,11 @@ static int obey(struct worker *worker)
 	if (n != sizeof(command))
 		return n <= 0 ? 0 : r;
 
+	/* A member that has left does not matter to a worker that is finishing anyway. */
+	int stock = take_stock(worker);
+	if (stock < 0 && (stock != -ESTALE || !worker->finished))
+		return stock;
+
 	if ((command == CAPTURE_START || command == CAPTURE_ARM) && !worker->collector.started) {
 		r = window_open(&worker->collector, &worker->coverage, command == CAPTURE_ARM);
 		drains_reset_timers(worker->drains);
@@ -132,7 +157,8 @@ static int obey(struct worker *worker)
 	if (r < 0)
 		return r;
 	return worker->finished
-		       ? log_writer_report_finish(&worker->writer, events_have_tasks(&worker->events))
+		       ? log_writer_report_finish(&worker->writer,
+						  !worker->members && events_have_tasks(&worker->events))
 		       : log_writer_report(&worker->writer, CAPTURE_DONE);
 }
 
@@ -142,6 +168,8 @@ static int tick(struct worker *worker)
 
 	if (r >= 0 && worker->collector.stray)
 		r = collect_strays(&worker->collector);
+	if (r >= 0 && worker->members && now_nsec(CLOCK_MONOTONIC) >= members_next_due(worker->members))
+		r = members_update(worker->members);
 	if (r >= 0 && now_nsec(CLOCK_MONOTONIC) >= coverage_next_due(&worker->coverage, &worker->collector))
 		r = coverage_check(&worker->coverage, &worker->collector);
 	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), false, &worker->writer.frames);
@@ -177,6 +205,13 @@ static void note_hangups(struct events *events, const struct pollfd *fds)
 			ring_watch_next(&events->rings[cpu]);
 }
 
+/* For when no task has the events any more. A group may still have members that are left out, or gain some.
+ */
+static bool has_lost_target(const struct worker *worker)
+{
+	return worker->members ? members_are_gone(worker->members) : !events_are_cpu_wide(&worker->events);
+}
+
 static int report_target_gone(struct worker *worker)
 {
 	int r = flush(worker);
@@ -195,11 +230,13 @@ static int iterate(struct worker *worker)
 	fds[0] = (struct pollfd){.fd = CAPTURE_FD_SOCKET, .events = POLLIN};
 	if (deadline == UINT64_MAX && watch_rings(&worker->events, fds + 1))
 		n += cpuset_count(&worker->events.cpus);
-	else if (deadline == UINT64_MAX && !worker->target_gone && !events_are_cpu_wide(&worker->events))
+	else if (deadline == UINT64_MAX && !worker->target_gone && has_lost_target(worker))
 		return report_target_gone(worker);
 
 	if (n > 1)
 		deadline = drains_next_look(worker->drains);
+	if (worker->members)
+		deadline = MIN(deadline, members_next_due(worker->members));
 	deadline = MIN(deadline, gaps_next_due(&worker->gaps));
 	deadline = MIN(deadline, coverage_next_due(&worker->coverage, &worker->collector));
 	int r = wait_until(fds, n, MIN(deadline, log_writer_next_due(&worker->writer)));
@@ -227,11 +264,13 @@ static int run(struct worker *worker, struct failure *failure)
 
 	/* The last chunk may show what led up to the failure, so it is saved if it still can be. */
 	(void)stop(worker);
-	return fail(failure, -EIO, "the capture failed: %s", strerror(-r));
+	return fail(failure, r == -ESTALE && worker->members ? r : -EIO, "the capture failed: %s",
+		    strerror(-r));
 }
 
 static void worker_done(struct worker *worker)
 {
+	members_free(worker->members);
 	drains_free(worker->drains);
 	events_done(&worker->events);
 	tracker_done(&worker->tracker);
@@ -256,8 +295,12 @@ int main(void)
 	(void)signal(SIGINT, SIG_IGN);
 
 	int r = run(&worker, &failure);
-	if (r < 0)
-		log_writer_report_failure(&worker.writer, &failure);
+	if (r < 0) {
+		enum sinkd_gap_cause outdated =
+			r == -ESTALE ? members_explain(worker.members, &failure) : SINKD_GAP_UNKNOWN;
+
+		log_writer_report_failure(&worker.writer, &failure, outdated);
+	}
 	worker_done(&worker);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -12,6 +12,7 @@
 #include <systemd/sd-journal.h>
 
 #include "names.h"
+#include "text.h"
 #include "units.h"
 #include "users.h"
 
@@ -19,7 +20,7 @@
 #define MESSAGE_ID_REFUSAL "a47e93d15b6c4f08b2d9e7135fc86a40"
 #define MESSAGE_ID_END "e08d6a2974f14c3b8a5f2b9c61d47e93"
 
-#define FIELDS_MAX 20
+#define FIELDS_MAX (20 + PROCESSES_MAX)
 
 struct entry {
 	struct iovec fields[FIELDS_MAX];
@@ -74,7 +75,9 @@ static void send_entry(struct entry *entry, int priority, const char *format, ..
 
 static void add_lease(struct entry *entry, struct audit_lease lease)
 {
+	const struct spec_group *group = &lease.spec->group;
 	struct device_set sinks = spec_sinks(lease.spec);
+	char path[4 * CGROUP_PATH_MAX];
 
 	add(entry, "SINKD_LEASE=%" PRIu64, lease.id);
 	add(entry, "SINKD_UID=%u", lease.uid);
@@ -82,8 +85,12 @@ static void add_lease(struct entry *entry, struct audit_lease lease)
 	add(entry, "SINKD_SCOPE=%s", scope_name(lease.spec->scope));
 	add(entry, "SINKD_CPUS=%s", CPUSET_TEXT(&lease.spec->cpus));
 	add(entry, "SINKD_KERNEL=%d", lease.spec->kernel);
-	if (lease.spec->scope != SCOPE_CPUS)
+	if (spec_has_one_target(lease.spec))
 		add(entry, "SINKD_TARGET=%d", lease.spec->target.tid);
+	for (size_t i = 0; i < group->n_processes; i++)
+		add(entry, "SINKD_TARGET=%d", group->processes[i].tid);
+	if (*group->cgroup)
+		add(entry, "SINKD_CGROUP=%s", text_escape(path, sizeof(path), group->cgroup));
 	if (*lease.name)
 		add(entry, "SINKD_NAME=%s", lease.name);
 }

@@ -26,7 +26,8 @@ struct application {
 	struct caller *caller;
 	const struct request *request;
 	const struct spec *spec;
-	const struct task *target; /* NULL when CPU-wide */
+	const struct task *target; /* NULL unless the spec has one target */
+	const struct task *first;  /* the same, or one of several processes */
 	const struct permit *permit;
 	const struct lease_terms *terms;
 	bool exempt; /* from the uid's limits */

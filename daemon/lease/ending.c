@@ -5,7 +5,7 @@ static bool target_is_gone(const struct session *session)
 {
 	struct task_status status;
 
-	return session->spec.scope != SCOPE_CPUS &&
+	return spec_has_one_target(&session->spec) &&
 	       (task_read_status(&session->target, &status) < 0 || status.exiting);
 }
 
@@ -66,6 +66,8 @@ void ending_account_for_grant(struct ending *ending, struct session *session,
 		ending->cut_short = false;
 		gap.cause = outcome->reason == SINKD_REASON_ACCESS_LOST ? SINKD_GAP_WITHHELD
 									: SINKD_GAP_CAPTURE_FAILED;
+	} else if (outcome->outdated != SINKD_GAP_UNKNOWN) {
+		gap.cause = outcome->outdated;
 	} else if (outcome->tasks_alive && session->spec.inherit &&
 		   ending->reason == SINKD_REASON_TARGET_EXITED && !ending->released) {
 		/* Ctrl-C ends a command a moment before its recorder calls Release, and that is no gap. */

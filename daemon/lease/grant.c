@@ -111,7 +111,14 @@ static void on_worker_failed(struct grant *grant, const struct capture_report *r
 	    report->log_offset > log_head(grant->session->delivery.log).offset)
 		(void)admit_frames(grant, report);
 	failure_set(&cause, report->failure.error, "%s", report->failure.message);
-	note_reason(grant, SINKD_REASON_FAILED, &cause);
+	if (report->outdated != SINKD_GAP_UNKNOWN && grant->outcome.reason == SINKD_REASON_NONE) {
+		grant->outcome.outdated =
+			report->outdated == SINKD_GAP_RETARGETED ? report->outdated : SINKD_GAP_WITHHELD;
+		grant->outcome.cause = cause;
+	} else {
+		note_reason(grant, cause.error == -EPERM ? SINKD_REASON_ACCESS_LOST : SINKD_REASON_FAILED,
+			    &cause);
+	}
 }
 
 static void on_report(struct worker_listener *listener, const struct capture_report *report)
@@ -143,7 +150,7 @@ static void on_worker_exited(struct worker_listener *listener, const char *troub
 	struct grant *grant = container_of(listener, struct grant, worker_listener);
 	struct failure cause;
 
-	if (trouble) {
+	if (trouble && grant->outcome.outdated == SINKD_GAP_UNKNOWN) {
 		failure_set(&cause, -EIO, "%s; see 'journalctl -u sinkd'", trouble);
 		note_reason(grant, SINKD_REASON_FAILED, &cause);
 	}
@@ -223,7 +230,7 @@ struct grant *grant_new(struct session *session, unsigned rights, struct grant_l
 		.listener = listener,
 		.unconfirmed_rights = rights & ~polkit_known_rights(session->owner),
 		.question = {.caller = session->owner,
-			     .stand_in = session->spec.scope == SCOPE_CPUS ? NULL : &session->target,
+			     .stand_in = spec_has_one_target(&session->spec) ? &session->target : NULL,
 			     .answered = on_right_answered},
 		.worker_listener = {.report = on_report, .exited = on_worker_exited},
 		.closed_event = evtimer_new(session->host->loop, on_closed_event, grant),
@@ -281,5 +288,6 @@ void grant_close(struct grant *grant)
 
 bool grant_is_busy(const struct grant *grant)
 {
-	return !grant->worker || grant->outcome.reason != SINKD_REASON_NONE || worker_is_busy(grant->worker);
+	return !grant->worker || grant->outcome.reason != SINKD_REASON_NONE ||
+	       grant->outcome.outdated != SINKD_GAP_UNKNOWN || worker_is_busy(grant->worker);
 }

@@ -14,6 +14,8 @@ struct grant_outcome {
 	enum sinkd_reason reason; /* why it could not go on; none if it was asked to close, and did */
 	struct failure cause;
 	bool was_tracing; /* with a reason, its last trace is lost */
+	enum sinkd_gap_cause
+		outdated; /* if set, its events covered a task that they should not, and this is the cost */
 	bool yielded;
 	bool tasks_alive; /* when it closed, some of the tasks that it traced were still there */
 };

@@ -204,6 +204,18 @@ static void expire(struct lease *lease)
 			       DURATION_TEXT(lease->duration_usec));
 }
 
+static void on_grant_closed(struct grant_listener *listener, struct grant_outcome outcome);
+
+static void open_grant(struct lease *lease, enum input input)
+{
+	report_yield(lease);
+	transition(lease, lease->ending.reason == SINKD_REASON_NONE ? input : INPUT_END);
+	if (lease->phase == PHASE_OPENING && !lease->grant)
+		on_grant_closed(&lease->grant_listener,
+				(struct grant_outcome){.reason = SINKD_REASON_FAILED,
+						       .cause = {-ENOMEM, "out of memory"}});
+}
+
 static void on_grant_closed(struct grant_listener *listener, struct grant_outcome outcome)
 {
 	struct lease *lease = container_of(listener, struct lease, grant_listener);
@@ -221,21 +233,16 @@ static void on_grant_closed(struct grant_listener *listener, struct grant_outcom
 	ending_account_for_grant(&lease->ending, lease->session, &outcome);
 	lease->owes_yield_gap |= outcome.yielded && outcome.was_tracing;
 	report_yield(lease);
+	if (outcome.outdated != SINKD_GAP_UNKNOWN && lease->phase == PHASE_GRANTED &&
+	    lease->ending.reason == SINKD_REASON_NONE) {
+		open_grant(lease, INPUT_OUTDATED);
+		return;
+	}
 	/* A worker that fails while it steps aside, with no trace to lose, does not end its lease. */
 	if (lease->phase != PHASE_YIELDING || lease->ending.reason != SINKD_REASON_NONE ||
 	    outcome.reason == SINKD_REASON_ACCESS_LOST)
 		lease_end(lease, outcome.reason, &outcome.cause);
 	transition(lease, INPUT_CLOSED);
-}
-
-static void open_grant(struct lease *lease, enum input input)
-{
-	report_yield(lease);
-	transition(lease, lease->ending.reason == SINKD_REASON_NONE ? input : INPUT_END);
-	if (lease->phase == PHASE_OPENING && !lease->grant)
-		on_grant_closed(&lease->grant_listener,
-				(struct grant_outcome){.reason = SINKD_REASON_FAILED,
-						       .cause = {-ENOMEM, "out of memory"}});
 }
 
 static void on_grant_ready(struct grant_listener *listener)
@@ -435,6 +442,8 @@ static int join_queue(struct lease *lease, const struct task *target, struct fai
 
 	claim_init(&lease->claim, &lease->session->spec, lease->host->topology, lineage,
 		   target ? task_read_lineage(target, lineage, LINEAGE_MAX) : 0);
+	if (target)
+		(void)task_read_cgroup(target, lease->claim.cgroup);
 	int r = arbiter_submit(lease->host->arbiter, &request, lease->phase_began, &lease->ticket, &blocker);
 	if (r == -EBUSY)
 		return explain_busy(lease, blocker, failure);
@@ -482,7 +491,7 @@ int lease_new(const struct host *host, const struct application *application, ui
 		caller_watch(application->caller, &lease->owner_watch, on_owner_changed);
 
 	r = admission_charge(host, application, &lease->charges, failure)
-		    ?: join_queue(lease, application->target, failure);
+		    ?: join_queue(lease, application->first, failure);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(lease);

@@ -54,6 +54,9 @@ static int outcome(const struct lease *lease, const struct operation *operation,
 			return 0;
 		if (ending->cause.error < 0)
 			return fail(failure, ending->cause.error, "%s", ending->cause.message);
+		if (ending->reason == SINKD_REASON_TARGET_EXITED &&
+		    spec_is_group(&lease_session(lease)->spec))
+			return fail(failure, -ESRCH, "the target has no process left");
 		if (ending->reason == SINKD_REASON_TARGET_EXITED)
 			return fail(failure, -ESRCH, "process %d has exited",
 				    lease_session(lease)->spec.target.tid);

@@ -15,13 +15,14 @@ enum phase {
 };
 
 enum input {
-	INPUT_GRANT,   /* the arbiter gives it the sinks */
-	INPUT_READY,   /* its worker has opened the events */
-	INPUT_BLOCKED, /* its grant has gone, because someone outside sinkd was in the way */
-	INPUT_RETRY,   /* it is time to try those sinks again */
-	INPUT_YIELD,   /* the arbiter wants the sinks for a lease of higher priority */
-	INPUT_END,     /* anything that ends a lease */
-	INPUT_CLOSED,  /* the grant that it asked to close has gone */
+	INPUT_GRANT,    /* the arbiter gives it the sinks */
+	INPUT_READY,    /* its worker has opened the events */
+	INPUT_BLOCKED,  /* its grant has gone, because someone outside sinkd was in the way */
+	INPUT_OUTDATED, /* its grant has gone, to be rid of a task that is no longer to be traced */
+	INPUT_RETRY,    /* it is time to try those sinks again */
+	INPUT_YIELD,    /* the arbiter wants the sinks for a lease of higher priority */
+	INPUT_END,      /* anything that ends a lease */
+	INPUT_CLOSED,   /* the grant that it asked to close has gone */
 	INPUTS,
 };
 

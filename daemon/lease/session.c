@@ -84,7 +84,8 @@ const struct limits *session_limits(const struct session *session)
 
 int session_recheck(struct session *session, struct failure *failure)
 {
-	int r = permit_recheck(&session->permit, &session->target, failure);
+	int r = permit_recheck(&session->permit,
+			       spec_has_one_target(&session->spec) ? &session->target : NULL, failure);
 
 	sharers_recheck(&session->sharers, &session->permit);
 	return r;

@@ -14,7 +14,7 @@ struct session {
 	struct lease_terms terms;
 	struct spec spec;
 	struct permit permit;
-	struct task target;     /* TASK_NONE when CPU-wide */
+	struct task target;     /* TASK_NONE unless the spec has one target */
 	struct program program; /* what the target ran at the request, so that its exec can be noticed */
 	int filter_fds[FILTERS_MAX];
 	struct delivery delivery;

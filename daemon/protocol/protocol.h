@@ -18,7 +18,7 @@ enum {
 	CAPTURE_FD_SOCKET = 3, /* SOCK_SEQPACKET, blocking; end of file means exit now */
 	CAPTURE_FD_LOG,
 	CAPTURE_FD_ORDER,  /* a memfd that holds a struct capture_order */
-	CAPTURE_FD_TARGET, /* a pidfd; absent when CPU-wide */
+	CAPTURE_FD_TARGET, /* a pidfd; absent unless the spec has one target */
 	CAPTURE_FD_FILTER, /* plus the filter's index, for each one with a file */
 };
 
@@ -64,7 +64,13 @@ enum capture_report_kind {
 struct capture_report {
 	enum capture_report_kind kind;
 	uint64_t log_offset;
-	bool tasks_alive;       /* in the answer to FINISH: some traced task still had its events */
+	bool tasks_alive; /* in the answer to FINISH: some traced task still had its events */
+	/*
+	 * With CAPTURE_FAILED: the events cover a task that they should not, and only a new worker can leave
+	 * it out. This is `retargeted`, or `withheld` if the last trace may hold that task's and is left out
+	 * of log_offset.
+	 */
+	enum sinkd_gap_cause outdated;
 	struct failure failure; /* sent only with CAPTURE_FAILED */
 };
 

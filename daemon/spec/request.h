@@ -2,12 +2,13 @@
 /* What a client asked to capture, not yet validated. Strings and fds are borrowed; NULL or 0 is unset. */
 #pragma once
 
-#include "macro.h"
+#include "task.h"
 
 #define SINKS_NAMED_MAX 256
 #define TERMS_MAX 32
 #define FILTERS_MAX 8
 #define SAMPLES_MAX 3
+#define PROCESSES_MAX 64
 
 enum choice {
 	CHOICE_UNSET,
@@ -35,7 +36,17 @@ struct request_sample {
 	enum choice kernel;
 };
 
+/* A target of many processes, which have been pinned or looked up. At most one of the two kinds is set. */
+struct request_group {
+	const struct task_id *processes;
+	size_t n_processes;
+	const char *cgroup;
+	const char *unit; /* whose cgroup that is */
+};
+
 struct request {
+	struct request_group group;
+	enum choice children;
 	const char *scope;
 	const char *cpus;
 	const char *drain;

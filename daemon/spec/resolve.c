@@ -1,7 +1,45 @@
 /* SPDX-License-Identifier: MIT */
 #include "resolve.h"
 
+#include <search.h>
+
 #include "steps.h"
+
+static int compare_tasks(const void *a, const void *b)
+{
+	return ((const struct task_id *)a)->tid - ((const struct task_id *)b)->tid;
+}
+
+static int resolve_group(const struct request *request, enum scope named, struct spec *spec,
+			 struct failure *failure)
+{
+	const struct request_group *wanted = &request->group;
+	struct spec_group *group = &spec->group;
+
+	spec->scope = wanted->cgroup ? SCOPE_CGROUP : SCOPE_PROCESSES;
+	spec->inherit = choice_or(request->inherit, true);
+	if (named != SCOPE_PROCESS && named != spec->scope)
+		return fail(failure, -EINVAL,
+			    "scope '%s' does not go with a cgroup, a unit, children or several processes",
+			    scope_name(named));
+	if (spec->on_exec)
+		return fail(failure, -EINVAL,
+			    "only one process can be traced from its exec; name just that one");
+	if (wanted->cgroup && !spec->inherit)
+		return fail(
+			failure, -EINVAL,
+			"a cgroup or a unit always includes its future tasks; to do without them, name its processes");
+
+	(void)snprintf(group->cgroup, sizeof(group->cgroup), "%s", wanted->cgroup ?: "");
+	(void)snprintf(group->unit, sizeof(group->unit), "%s", wanted->unit ?: "");
+	group->children = !wanted->cgroup && request->children == CHOICE_YES;
+	for (size_t i = 0; i < wanted->n_processes; i++)
+		if (!lfind(&wanted->processes[i], group->processes, &group->n_processes,
+			   sizeof(struct task_id), compare_tasks))
+			group->processes[group->n_processes++] = wanted->processes[i];
+	qsort(group->processes, group->n_processes, sizeof(struct task_id), compare_tasks);
+	return 0;
+}
 
 static int resolve_target(const struct request *request, const struct task *target, struct spec *spec,
 			  struct failure *failure)
@@ -14,6 +52,11 @@ static int resolve_target(const struct request *request, const struct task *targ
 	spec->inherit = choice_or(request->inherit, scope == SCOPE_PROCESS);
 	spec->on_exec = choice_or(request->on_exec, false);
 
+	if (request->group.cgroup || request->group.n_processes > 0)
+		return resolve_group(request, spec->scope, spec, failure);
+	if (spec_is_group(spec) || request->children == CHOICE_YES)
+		return fail(failure, -EINVAL,
+			    "no target: give 'cgroup', 'unit' or 'user-unit', or the processes");
 	if (scope == SCOPE_CPUS) {
 		if (target || spec->inherit || spec->on_exec)
 			return fail(failure, -EINVAL, "scope 'cpus' traces every task, and so takes no %s",

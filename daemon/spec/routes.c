@@ -226,7 +226,7 @@ int resolve_routes(const struct request *request, const struct task *target, con
 		cpuset_subtract(&wanted, &found[HINDRANCE_NO_PATH]);
 		cpuset_subtract(&wanted, &found[HINDRANCE_NO_TRACER]);
 	}
-	bool may_leave_out = target && !request->cpus;
+	bool may_leave_out = spec->scope != SCOPE_CPUS && !request->cpus;
 	if (cpuset_count(&spec->cpus) == 0 || (!may_leave_out && !cpuset_equal(&spec->cpus, &wanted)))
 		return refuse_cpus(topology, &named, found, spec, failure);
 	return 0;

@@ -5,8 +5,11 @@
 
 #define ETR_BUFFER_MIN MIB
 
-const char *const scope_names[SCOPES] = {
-	[SCOPE_PROCESS] = "process", [SCOPE_THREAD] = "thread", [SCOPE_CPUS] = "cpus"};
+const char *const scope_names[SCOPES] = {[SCOPE_PROCESS] = "process",
+					 [SCOPE_THREAD] = "thread",
+					 [SCOPE_CPUS] = "cpus",
+					 [SCOPE_PROCESSES] = "processes",
+					 [SCOPE_CGROUP] = "cgroup"};
 const char *const drain_mode_names[DRAIN_MODES] = {
 	[DRAIN_AUTO] = "auto", [DRAIN_GAPLESS] = "gapless", [DRAIN_OFF] = "off"};
 
@@ -38,15 +41,26 @@ static bool sample_equal(const struct spec_sample *a, const struct spec_sample *
 	       a->frequency == b->frequency && a->user == b->user && a->kernel == b->kernel;
 }
 
+static bool group_equal(const struct spec_group *a, const struct spec_group *b)
+{
+	bool equal = a->n_processes == b->n_processes && a->children == b->children &&
+		     streq(a->cgroup, b->cgroup) && streq(a->unit, b->unit);
+
+	for (size_t i = 0; equal && i < a->n_processes; i++)
+		equal = task_id_equal(a->processes[i], b->processes[i]);
+	return equal;
+}
+
 bool spec_equal(const struct spec *a, const struct spec *b)
 {
 	bool equal = a->scope == b->scope && a->pid == b->pid && task_id_equal(a->target, b->target) &&
-		     a->inherit == b->inherit && a->on_exec == b->on_exec && a->user == b->user &&
-		     a->kernel == b->kernel && a->pmu_type == b->pmu_type &&
-		     memcmp(a->config, b->config, sizeof(a->config)) == 0 && a->trcconfigr == b->trcconfigr &&
-		     a->drain == b->drain && a->aux_size == b->aux_size && a->data_size == b->data_size &&
-		     a->flight_size == b->flight_size && a->n_filters == b->n_filters &&
-		     a->n_samples == b->n_samples && cpuset_equal(&a->cpus, &b->cpus);
+		     group_equal(&a->group, &b->group) && a->inherit == b->inherit &&
+		     a->on_exec == b->on_exec && a->user == b->user && a->kernel == b->kernel &&
+		     a->pmu_type == b->pmu_type && memcmp(a->config, b->config, sizeof(a->config)) == 0 &&
+		     a->trcconfigr == b->trcconfigr && a->drain == b->drain && a->aux_size == b->aux_size &&
+		     a->data_size == b->data_size && a->flight_size == b->flight_size &&
+		     a->n_filters == b->n_filters && a->n_samples == b->n_samples &&
+		     cpuset_equal(&a->cpus, &b->cpus);
 
 	for (size_t i = 0; equal && i < a->n_filters; i++)
 		equal = filter_equal(&a->filters[i], &b->filters[i]);

@@ -2,6 +2,7 @@
 /* A validated, comparable request. It is plain data, so that a worker can be given it whole. */
 #pragma once
 
+#include "cgroup.h"
 #include "request.h"
 #include "task.h"
 #include "topology.h"
@@ -13,8 +14,10 @@ enum scope {
 	SCOPE_PROCESS,
 	SCOPE_THREAD,
 	SCOPE_CPUS,
+	SCOPE_PROCESSES, /* several, or one with its children */
+	SCOPE_CGROUP,
 };
-#define SCOPES (SCOPE_CPUS + 1)
+#define SCOPES (SCOPE_CGROUP + 1)
 
 enum drain_mode {
 	DRAIN_AUTO,
@@ -57,10 +60,22 @@ struct spec_route {
 	char sink[DEVICE_NAME_MAX];
 };
 
+#define UNIT_NAME_MAX 256
+
+/* A target of many processes. The worker finds its members, and checks each. Unused bytes are zero. */
+struct spec_group {
+	struct task_id processes[PROCESSES_MAX]; /* in the order of their ids */
+	size_t n_processes;
+	bool children; /* their descendants that exist already are members too */
+	char cgroup[CGROUP_PATH_MAX];
+	char unit[UNIT_NAME_MAX]; /* with this, the cgroup may go and come back */
+};
+
 struct spec {
 	enum scope scope;
-	pid_t pid; /* the target's process; 0 when CPU-wide */
+	pid_t pid; /* the target's process; 0 when CPU-wide, and for a group */
 	struct task_id target;
+	struct spec_group group;
 	bool inherit;
 	bool on_exec;
 	bool user; /* at least one of user and kernel is set */
@@ -83,6 +98,16 @@ struct spec {
 	struct cpuset cpus;
 	struct spec_route routes[CPUS_MAX]; /* by CPU number */
 };
+
+static inline bool spec_is_group(const struct spec *spec)
+{
+	return spec->scope == SCOPE_PROCESSES || spec->scope == SCOPE_CGROUP;
+}
+
+static inline bool spec_has_one_target(const struct spec *spec)
+{
+	return spec->scope == SCOPE_PROCESS || spec->scope == SCOPE_THREAD;
+}
 
 /* The same target, inheritance, options and sinks. */
 bool spec_equal(const struct spec *a, const struct spec *b);

@@ -1,1 +1,1 @@
-sinkd_module(task SOURCES credentials.c procdir.c task.c USES common)
+sinkd_module(task SOURCES cgroup.c credentials.c procdir.c task.c USES common)

@@ -78,6 +78,14 @@ static enum verdict judge_capabilities(const struct credentials *credentials, co
 	return VERDICT_PRIVILEGED;
 }
 
+static bool has_group(const struct credentials *credentials, gid_t gid)
+{
+	for (size_t i = 0; i < credentials->n_groups; i++)
+		if (credentials->groups[i] == gid)
+			return true;
+	return gid == credentials->gid;
+}
+
 enum verdict credentials_judge(const struct credentials *credentials, const struct task *task)
 {
 	struct task_status status;
@@ -90,7 +98,7 @@ enum verdict credentials_judge(const struct credentials *credentials, const stru
 		if (*uid != credentials->uid)
 			return VERDICT_OTHER_USER;
 	FOREACH_ELEMENT(gid, status.gids)
-		if (*gid != credentials->gid)
+		if (*gid != status.gids[0] || !has_group(credentials, *gid))
 			return VERDICT_OTHER_GROUP;
 	if (status.exiting)
 		return VERDICT_EXITED;

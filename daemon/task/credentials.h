@@ -4,10 +4,15 @@
 
 #include "task.h"
 
+#define CREDENTIALS_GROUPS_MAX 256
+
 /* Plain data, so that a worker can be given it. */
 struct credentials {
 	uid_t uid;
 	gid_t gid;
+	gid_t groups[CREDENTIALS_GROUPS_MAX]; /* for a target of many processes, each may run as any of these
+					       */
+	size_t n_groups;
 	uint64_t user_namespace; /* its inode */
 };
 

@@ -133,13 +133,9 @@ static int read_status_at(int dir_fd, const char *path, struct task_status *ret)
 	 */
 	if (fstatat(dir_fd, path, &st, 0) < 0)
 		return gone_or(negative_errno());
-	_cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return gone_or(negative_errno());
-	_cleanup_fclose_ FILE *file = fdopen(fd, "r");
+	_cleanup_fclose_ FILE *file = open_file_at(dir_fd, path);
 	if (!file)
-		return negative_errno();
-	(void)take_fd(&fd);
+		return gone_or(negative_errno());
 
 	while (getline(&line, &allocated, file) > 0) {
 		line[strcspn(line, "\n")] = '\0';
@@ -296,6 +292,22 @@ size_t task_read_lineage(const struct task *task, struct task_id *ret, size_t ma
 		pid = status.parent;
 	}
 	return n;
+}
+
+int task_list_children(const struct task *process, struct buffer *pids)
+{
+	_cleanup_closedir_ DIR *threads = open_directory_at(process->proc_fd, "task");
+
+	for (pid_t tid; threads && (tid = next_numbered_entry(threads));) {
+		char path[32];
+
+		/* Any other failure means that the thread has gone. */
+		(void)snprintf(path, sizeof(path), "%d/children", tid);
+		if (read_pids_at(dirfd(threads), path, pids) == -ENOENT &&
+		    access("/proc/thread-self/children", F_OK) < 0)
+			return -EOPNOTSUPP;
+	}
+	return pids->error;
 }
 
 bool task_has_exited(const struct task *task)

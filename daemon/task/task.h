@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "buffer.h"
 #include "cpuset.h"
 
 /* Names one task for the life of the machine. */
@@ -56,6 +57,9 @@ int task_read_process_affinity(const struct task *task, struct cpuset *ret);
 
 /* The task's process, then that one's parent, and so on. Returns how many were stored. */
 size_t task_read_lineage(const struct task *task, struct task_id *ret, size_t max);
+
+/* Appends a pid_t for each child. -EOPNOTSUPP if the kernel lacks CONFIG_PROC_CHILDREN. */
+int task_list_children(const struct task *process, struct buffer *pids);
 
 bool task_has_exited(const struct task *task);
 void task_done(struct task *task);

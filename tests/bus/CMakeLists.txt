@@ -21,7 +21,7 @@ target_compile_definitions(bus-harness
 target_link_libraries(bus-harness PUBLIC fixtures PkgConfig::cmocka PkgConfig::systemd Threads::Threads)
 add_dependencies(bus-harness sinkd-under-test stand-in-worker)
 
-foreach(name protocol identity polkit queue limits workers streams sharing endings lifecycle disorder load library)
+foreach(name protocol identity polkit queue limits workers streams sharing groups endings lifecycle disorder load library)
   add_executable(test-bus-${name} test-${name}.c)
   target_link_libraries(test-bus-${name} PRIVATE bus-harness)
   add_test(NAME bus/${name} COMMAND test-bus-${name})

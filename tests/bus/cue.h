@@ -11,7 +11,8 @@
 /* Names the folder that holds the two files below. */
 #define STAGE_VARIABLE "SINKD_TEST_STAGE"
 
-/* By target, which is 0 when CPU-wide: a socket that takes a cue, and gives a struct cue_answer. */
+/* By target, which is 0 when CPU-wide and for a group: a socket that takes a cue, and gives a struct
+ * cue_answer. */
 #define STAGE_SOCKET "worker-%d"
 
 /* If this file exists, the worker acts on the cue in it before it is ready. */
@@ -32,6 +33,7 @@ enum cue_kind {
 	CUE_CHILDREN, /* at its end, say that traced tasks live on */
 	CUE_EXEC,     /* the kernel enables the events, if they wait for an exec */
 	CUE_MAP,      /* count RECORDS frames, each of that size */
+	CUE_OUTDATED, /* fail so as to be replaced, at the cost of the gap whose cause is `count` */
 	CUE_CRASH,    /* after writing a chunk that it does not report */
 	CUE_EXIT,     /* with 0, unasked */
 	CUE_HANG,

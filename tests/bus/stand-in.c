@@ -195,6 +195,13 @@ static void perform(struct cue cue)
 						     .failure = {-EIO, "it broke"}},
 			    sizeof(struct capture_report));
 		exit(EXIT_FAILURE);
+	case CUE_OUTDATED:
+		send_report(&(struct capture_report){.kind = CAPTURE_FAILED,
+						     .log_offset = offset,
+						     .outdated = cue.count,
+						     .failure = {-ESTALE, "it moved"}},
+			    sizeof(struct capture_report));
+		exit(EXIT_FAILURE);
 	case CUE_CHILDREN:
 		has_children = true;
 		break;
@@ -249,7 +256,7 @@ static void check_fds(void)
 	for (int fd = CAPTURE_FD_TARGET; fd < 256; fd++) {
 		size_t filter = (size_t)(fd - CAPTURE_FD_FILTER);
 		bool wanted = fd == CAPTURE_FD_TARGET
-				      ? order.spec.scope != SCOPE_CPUS
+				      ? spec_has_one_target(&order.spec)
 				      : filter < order.spec.n_filters && order.spec.filters[filter].has_file;
 
 		require((fcntl(fd, F_GETFD) >= 0) == wanted);

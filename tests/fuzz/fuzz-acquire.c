@@ -145,7 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	require(text_is_printable(options.terms.name));
 
-	const struct task *target = options.pid != 0 || options.pidfd >= 0 ? &self : NULL;
+	const struct task *target = options.n_processes > 0 ? &self : NULL;
 	if (!is_refusal(spec_resolve(&options.request, target, topology, GIB, &spec, &failure), &failure))
 		check_spec(&spec, topology);
 	return 0;

@@ -114,16 +114,17 @@ static int batch_attach(struct buffer *batch, struct events *events, struct fail
 	return 0;
 }
 
-/* A thread can have only one trace event for each CPU, so opening another fails if it has inherited ours. */
-static bool has_inherited(const struct events *events, pid_t tid, unsigned cpu)
+/* A thread can have only one trace event for each CPU, so opening another is -EBUSY if it has inherited ours.
+ */
+static int probe(const struct events *events, pid_t tid, unsigned cpu)
 {
 	struct failure ignored;
-	struct event probe;
+	struct event event;
 
-	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, false, &probe, &ignored);
+	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, false, &event, &ignored);
 	if (r >= 0)
-		event_close(&probe);
-	return r == -EBUSY;
+		event_close(&event);
+	return r;
 }
 
 /* A thread that was born while its parent's events were being opened has inherited only the first CPUs'. */
@@ -132,7 +133,7 @@ static struct cpuset cpus_lacking(const struct events *events, pid_t tid)
 	struct cpuset lacking = events->covered;
 
 	CPUSET_FOREACH(cpu, &events->covered) {
-		if (!has_inherited(events, tid, cpu))
+		if (probe(events, tid, cpu) != -EBUSY)
 			break;
 		cpuset_remove(&lacking, cpu);
 	}
@@ -193,17 +194,19 @@ static int open_new_threads(struct events *events, struct threads *threads, stru
 	bool lacked = false;
 
 	int r = threads_scan(threads, gaps);
+	if (r == -E2BIG)
+		return fail(failure, -EDQUOT, "the target has too many processes; trace a part of it");
 	if (r < 0)
 		return fail(failure, r == -EMFILE ? -EDQUOT : r, "cannot list the target's threads: %s",
 			    strerror(-r));
 	r = check_file_limit(events, threads_count(threads), failure);
 	if (r < 0)
 		return r;
-	if (known == 0)
+	if (known == 0 && !threads->late)
 		events->eager =
 			events->spec->drain != DRAIN_OFF && threads_count(threads) <= EAGER_THREADS_MAX;
 	for (size_t i = known; i < threads_count(threads); i++) {
-		r = open_thread(events, threads, threads_at(threads, i), known > 0, failure);
+		r = open_thread(events, threads, threads_at(threads, i), known > 0 || threads->late, failure);
 		if (r < 0)
 			return r;
 		lacked |= r > 0;
@@ -248,6 +251,22 @@ int events_open(struct events *events, struct threads *threads, struct gaps *gap
 		return r;
 	r = events_switch_role(events, events->cpus, ROLE_TRACKING, true);
 	return r < 0 ? fail(failure, r, "cannot enable the tracking events: %m") : 0;
+}
+
+int events_adopt(struct events *events, struct threads *threads, struct gaps *gaps, struct failure *failure)
+{
+	CPUSET_FOREACH(cpu, &events->cpus)
+		ring_close_announcement(&events->rings[cpu]);
+
+	int r = open_tasks(events, threads, gaps, failure);
+	return r < 0 || threads_count(threads) == 0
+		       ? r
+		       : events_switch_role(events, events->cpus, ROLE_TRACKING, true);
+}
+
+bool events_may_cover(const struct events *events, pid_t tid)
+{
+	return probe(events, tid, cpuset_next(&events->covered, 0)) < 0;
 }
 
 int events_reopen_cpu(struct events *events, unsigned cpu)
@@ -299,9 +318,9 @@ bool events_have_tasks(struct events *events)
 
 	for (int fd; !events_are_cpu_wide(events) && (fd = ring_watched_fd(ring)) >= 0;
 	     ring_watch_next(ring)) {
-		struct pollfd probe = {.fd = fd};
+		struct pollfd hangup = {.fd = fd};
 
-		if (poll(&probe, 1, 0) <= 0)
+		if (poll(&hangup, 1, 0) <= 0)
 			return true;
 	}
 	return false;

@@ -6,8 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Debian's kernels want CAP_SYS_ADMIN for any event; others are content with CAP_PERFMON. */
-#define PERF_CAPABILITIES (UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON)
+/*
+ * Debian's kernels want CAP_SYS_ADMIN for any event; others are content with CAP_PERFMON.
+ * CAP_SYS_PTRACE is for checking a process that joins the target, and for reading its mappings.
+ */
+#define PERF_CAPABILITIES \
+	(UINT64_C(1) << CAP_SYS_ADMIN | UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_PTRACE)
 
 static int restrict_to(uint64_t mask, bool effective)
 {

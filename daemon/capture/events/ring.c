@@ -150,7 +150,7 @@ void ring_close(struct ring *ring)
 		event_close(&ring_events(ring)[i]);
 	buffer_done(&ring->events);
 
-	ring->reopened = true;
+	ring->unannounced_from = 1;
 	ring->aux_base += ring->aux_next;
 	ring->aux_next = ring->aux_tails[0] = ring->aux_tails[1] = 0;
 	ring->watched = ring->running_id = 0;
@@ -238,9 +238,21 @@ int ring_read(struct ring *ring, struct backlog *backlog)
 	return r < 0 ? r : full;
 }
 
+void ring_close_announcement(struct ring *ring)
+{
+	uint64_t last = 0;
+
+	/* The kernel numbers events in the order of their opening. */
+	for (size_t i = 0; ring->unannounced_from == 0 && i < ring_count(ring); i++)
+		last = MAX(last, ring_events(ring)[i].id);
+	ring->unannounced_from = ring->unannounced_from ?: last + 1;
+}
+
 uint64_t ring_announced_id(const struct ring *ring, uint64_t id)
 {
-	for (size_t i = 0; ring->reopened && i < ring_count(ring); i++)
+	if (ring->unannounced_from == 0 || id < ring->unannounced_from)
+		return id;
+	for (size_t i = ring_count(ring); i-- > 0;)
 		if (ring_events(ring)[i].id == id)
 			return ring->first_ids[ring_events(ring)[i].role];
 	return id;

@@ -27,7 +27,7 @@ struct ring {
 	uint64_t aux_base;         /* added to offsets, to keep them rising when the CPU is reopened */
 	uint64_t first_ids[ROLES]; /* the ids in the SEGMENT, which readers know */
 	uint64_t running_id;       /* of the trace event that last started here; 0 if that is not known */
-	bool reopened;
+	uint64_t unannounced_from; /* the SEGMENT lacks the ids from this one on; 0 while it has them all */
 
 	struct sinkd_wire_tracer tracer;
 	uint32_t trace_id; /* 0 until the tracer first starts */
@@ -63,8 +63,11 @@ void ring_watch_next(struct ring *ring);
 /* Moves the records to the backlog. 1 if the ring was so full that the kernel may have dropped some. */
 int ring_read(struct ring *ring, struct backlog *backlog);
 
-/* The id that readers know an event by. It differs from the kernel's once the CPU has been reopened. */
+/* The id that readers know an event by. It differs from the kernel's for one that came after the SEGMENT. */
 uint64_t ring_announced_id(const struct ring *ring, uint64_t id);
+
+/* Call before events are attached that the SEGMENT does not list. */
+void ring_close_announcement(struct ring *ring);
 
 struct span ring_chunk(const struct ring *ring, const struct record_aux *aux);
 

@@ -76,6 +76,14 @@ static int add_process(struct threads *threads, const struct task *process, bool
 	return r;
 }
 
+int threads_adopt(struct threads *threads, const struct task *process)
+{
+	struct task_status status;
+
+	threads->in_pid_namespace |= task_read_status(process, &status) == 0 && status.in_pid_namespace;
+	return add_process(threads, process, true);
+}
+
 /* A child from before the first grant was never traced, and so its own children were not either. */
 static bool descends_from_target(const struct task *process, const struct capture_order *order)
 {
@@ -113,7 +121,7 @@ static int adopt(struct threads *threads, pid_t pid, struct gaps *gaps)
 
 	enum verdict verdict = judge(&process, order);
 	if (verdict == VERDICT_ALLOWED)
-		return add_process(threads, &process, true);
+		return threads_adopt(threads, &process);
 	if (verdict != VERDICT_EXITED && gaps)
 		gaps_add(gaps, loss_now(SINKD_GAP_PRIVILEGED_EXEC, false, SINKD_CPU_ANY),
 			 "process %d %s, and is not traced", pid, verdict_describe(verdict));
@@ -123,7 +131,7 @@ static int adopt(struct threads *threads, pid_t pid, struct gaps *gaps)
 int threads_init(struct threads *threads, const struct capture_order *order, struct failure *failure)
 {
 	*threads = (struct threads){.order = order, .target = TASK_NONE};
-	if (order->spec.scope == SCOPE_CPUS)
+	if (!spec_has_one_target(&order->spec))
 		return 0;
 
 	/* Before Linux 6.9 a pidfd cannot name a thread, so the target is looked up by number and compared.
@@ -142,6 +150,9 @@ int threads_scan(struct threads *threads, struct gaps *gaps)
 	bool first = threads_count(threads) == 0;
 
 	threads->incomplete = false;
+	if (threads->finder)
+		return threads->finder->find(threads->finder, threads);
+
 	int r = order->spec.scope == SCOPE_THREAD ? add_thread(threads, target, target->id.tid, false)
 						  : add_process(threads, target, false);
 	if (r < 0 || order->generation == 0 || !order->spec.inherit)

@@ -9,15 +9,25 @@ struct thread {
 	pid_t pid;
 	pid_t tid;
 	int proc_fd;  /* its /proc directory, which a later thread with the same number does not revive */
-	bool adopted; /* it belongs to a descendant that was found on a regrant */
+	bool adopted; /* it belongs to a group, or to a descendant that was found on a regrant */
 	uint64_t clear_at; /* for threads_await_clones */
+};
+
+struct threads;
+
+/* Embedded in what knows the members of a group. It calls threads_adopt for those that are to get events. */
+struct thread_finder {
+	int (*find)(struct thread_finder *finder, struct threads *threads);
 };
 
 struct threads {
 	const struct capture_order *order;
-	struct task target; /* TASK_NONE when CPU-wide */
-	struct buffer list; /* of struct thread */
-	bool incomplete;    /* the last scan may have missed a thread */
+	struct task target;           /* TASK_NONE unless the spec has one target */
+	struct thread_finder *finder; /* for a group */
+	bool late; /* the session is under way, so any of these threads may have inherited its events */
+	bool in_pid_namespace; /* some adopted process is */
+	struct buffer list;    /* of struct thread */
+	bool incomplete;       /* the last scan may have missed a thread */
 };
 
 /* Pins the order's target. Call threads_done even if it fails. */
@@ -26,6 +36,8 @@ void threads_done(struct threads *threads);
 
 /* Appends the threads that are not yet listed. A descendant that may not be traced is a gap. */
 int threads_scan(struct threads *threads, struct gaps *gaps);
+
+int threads_adopt(struct threads *threads, const struct task *process);
 
 /*
  * A thread that was within a clone when its events were opened makes a thread that lacks them, and that no

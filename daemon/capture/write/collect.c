@@ -56,7 +56,7 @@ static void put_records(struct collector *collector, size_t n)
 		if (!(collector->started ? record_is_deliverable(record, kernel)
 					 : record_describes_tasks(record)))
 			continue;
-		if (ring->reopened)
+		if (ring->unannounced_from > 0)
 			record_set_id(bytes, ring_announced_id(ring, record->sample.id));
 		buffer_append(frames, bytes, record->header.size);
 		any = true;
@@ -113,6 +113,18 @@ static void take_chunk(struct collector *collector, const struct ring *ring, con
 		put_chunk(collector, ring, record, &bytes);
 }
 
+static void note_fork(struct collector *collector, const struct record *record)
+{
+	struct {
+		struct perf_event_header header;
+		pid_t pid, parent_pid;
+	} fork;
+
+	memcpy(&fork, collector->backlog.bytes.data + record->position, sizeof(fork));
+	if (fork.pid != fork.parent_pid)
+		buffer_append(collector->forks, &fork.pid, sizeof(fork.pid));
+}
+
 static void take_record(struct collector *collector, const struct record *record)
 {
 	struct ring *ring = &collector->events->rings[record->sample.cpu];
@@ -124,6 +136,8 @@ static void take_record(struct collector *collector, const struct record *record
 		tracker_note(collector->tracker, record);
 	else
 		tracker_note_exec(collector->tracker, record);
+	if (collector->forks && type == PERF_RECORD_FORK)
+		note_fork(collector, record);
 	ring_note(ring, record);
 	collector->stray |= !collector->started && !record_describes_tasks(record);
 }

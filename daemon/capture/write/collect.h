@@ -11,9 +11,10 @@ struct collector {
 	struct tracker *tracker;
 	struct log_writer *writer;
 	struct backlog backlog;
-	uint64_t n_records; /* collected so far */
-	bool started;       /* while false, only names and mappings reach the log */
-	bool stray;         /* the kernel has enabled events while stopped, as an exec does */
+	struct buffer *forks; /* if set, it gets the pid_t of each new process */
+	uint64_t n_records;   /* collected so far */
+	bool started;         /* while false, only names and mappings reach the log */
+	bool stray;           /* the kernel has enabled events while stopped, as an exec does */
 };
 
 void collector_done(struct collector *collector);

@@ -122,7 +122,14 @@ static int send_report(struct log_writer *writer, struct capture_report *report)
 	if (report->kind == CAPTURE_WROTE && writer->whole == writer->reported)
 		return 0;
 
-	report->log_offset = writer->reported = writer->whole;
+	int passed = writer->gate ? writer->gate->check(writer->gate, report->kind != CAPTURE_WROTE) : 1;
+	if (passed <= 0 && !failed)
+		return passed;
+	if (passed > 0)
+		writer->reported = writer->whole;
+	else if (report->outdated != SINKD_GAP_UNKNOWN)
+		report->outdated = SINKD_GAP_WITHHELD;
+	report->log_offset = writer->reported;
 	ssize_t n = TEMP_FAILURE_RETRY(send(CAPTURE_FD_SOCKET, report,
 					    failed ? sizeof(*report) : CAPTURE_REPORT_SHORT, MSG_NOSIGNAL));
 	return n < 0 ? negative_errno() : 0;
@@ -139,9 +146,11 @@ int log_writer_report_finish(struct log_writer *writer, bool tasks_alive)
 			   &(struct capture_report){.kind = CAPTURE_DONE, .tasks_alive = tasks_alive});
 }
 
-void log_writer_report_failure(struct log_writer *writer, const struct failure *failure)
+void log_writer_report_failure(struct log_writer *writer, const struct failure *failure,
+			       enum sinkd_gap_cause outdated)
 {
-	(void)send_report(writer, &(struct capture_report){.kind = CAPTURE_FAILED, .failure = *failure});
+	(void)send_report(writer, &(struct capture_report){
+					  .kind = CAPTURE_FAILED, .outdated = outdated, .failure = *failure});
 }
 
 uint64_t log_writer_room(const struct log_writer *writer)

@@ -8,8 +8,15 @@
 #include "record.h"
 #include "trim.h"
 
+/* Embedded in whatever must approve of frames before the broker hears of them. */
+struct log_gate {
+	/* 1 to let them pass, and an error to withhold them. Unless it is urgent, 0 puts the question off. */
+	int (*check)(struct log_gate *gate, bool urgent);
+};
+
 struct log_writer {
-	struct buffer frames; /* not yet in the log */
+	struct log_gate *gate; /* may be NULL */
+	struct buffer frames;  /* not yet in the log */
 	struct buffer
 		copies; /* of struct copy: large chunks that have a place in the log, but are not yet in it */
 	struct copiers *copiers;
@@ -39,7 +46,8 @@ int log_writer_report(struct log_writer *writer, enum capture_report_kind kind);
 int log_writer_report_finish(struct log_writer *writer, bool tasks_alive);
 
 /* Writes what frames it still can, and tells the broker where the last whole one ends. */
-void log_writer_report_failure(struct log_writer *writer, const struct failure *failure);
+void log_writer_report_failure(struct log_writer *writer, const struct failure *failure,
+			       enum sinkd_gap_cause outdated);
 
 /* How much more the log takes before the first reader loses trace. UINT64_MAX without a reader. */
 uint64_t log_writer_room(const struct log_writer *writer);

@@ -25,11 +25,11 @@ static uint32_t segment_flags(const struct threads *threads)
 	const struct spec *spec = &threads->order->spec;
 	struct task_status status = {0};
 
-	if (spec->scope != SCOPE_CPUS)
+	if (spec_has_one_target(spec))
 		(void)task_read_status(&threads->target, &status);
 	return (spec->scope == SCOPE_CPUS ? SINKD_SEGMENT_CPU_WIDE : 0) |
 	       (spec->inherit ? SINKD_SEGMENT_INHERIT : 0) | (spec->kernel ? SINKD_SEGMENT_KERNEL : 0) |
-	       (status.in_pid_namespace ? SINKD_SEGMENT_PID_NAMESPACE : 0) |
+	       (status.in_pid_namespace || threads->in_pid_namespace ? SINKD_SEGMENT_PID_NAMESPACE : 0) |
 	       (spec->flight_size > 0 ? SINKD_SEGMENT_FLIGHT : 0);
 }
 
@@ -140,16 +140,10 @@ static void put_time_conv(struct buffer *frames, const struct ring *ring)
 		frame_put(frames, SINKD_SECTION_TIME_CONV, &record, sizeof(record), NULL);
 }
 
-static int put_tasks(struct buffer *frames, const struct threads *threads, uint64_t id)
+static int put_adopted(struct buffer *frames, const struct threads *threads, uint64_t id)
 {
-	if (threads->order->spec.scope == SCOPE_CPUS)
-		return synthesize_machine(frames, id);
+	int r = 0;
 
-	synthesize_names(frames, threads->target.proc_fd, threads->target.pid, id);
-	if (threads->order->spec.on_exec) /* the exec will replace every mapping */
-		return 0;
-
-	int r = synthesize_mappings(frames, threads->target.proc_fd, threads->target.pid, id);
 	for (size_t i = 0; r >= 0 && i < threads_count(threads); i++) {
 		const struct thread *thread = threads_at(threads, i);
 		_cleanup_close_ int proc_fd = thread_open_adopted_process(thread, threads->order);
@@ -159,6 +153,30 @@ static int put_tasks(struct buffer *frames, const struct threads *threads, uint6
 		synthesize_names(frames, proc_fd, thread->pid, id);
 		r = synthesize_mappings(frames, proc_fd, thread->pid, id);
 	}
+	return r;
+}
+
+static int put_tasks(struct buffer *frames, const struct threads *threads, uint64_t id)
+{
+	if (threads->order->spec.scope == SCOPE_CPUS)
+		return synthesize_machine(frames, id);
+	if (spec_is_group(&threads->order->spec))
+		return put_adopted(frames, threads, id);
+
+	synthesize_names(frames, threads->target.proc_fd, threads->target.pid, id);
+	if (threads->order->spec.on_exec) /* the exec will replace every mapping */
+		return 0;
+	return synthesize_mappings(frames, threads->target.proc_fd, threads->target.pid, id)
+		       ?: put_adopted(frames, threads, id);
+}
+
+int segment_put_newcomers(struct buffer *frames, const struct events *events, const struct threads *threads)
+{
+	size_t start = frame_begin(frames, SINKD_FRAME_RECORDS);
+
+	int r = put_adopted(frames, threads,
+			    events->rings[cpuset_next(&events->covered, 0)].first_ids[ROLE_TRACKING]);
+	frame_end(frames, start);
 	return r;
 }
 

@@ -39,6 +39,10 @@ static int append_option(sd_bus_message *message, const char *key, const char *v
 	if (streq(key, "pid") || streq(key, "pidfd"))
 		return sd_bus_message_append(message, "{sv}", key, streq(key, "pid") ? "u" : "h",
 					     (int)number(value));
+	if (streq(key, "cgroup"))
+		return sd_bus_message_append(message, "{sv}", key, "h", (int)number(value));
+	if (streq(key, "pids"))
+		return sd_bus_message_append(message, "{sv}", key, "au", 1, (int)number(value));
 	if (streq(key, "sinks"))
 		return sd_bus_message_append(message, "{sv}", key, "as", 1, value);
 	if (strstr(key, "-usec"))
@@ -68,7 +72,8 @@ sd_bus_message *new_call(struct client *client, const char *path, const char *me
 		return message;
 
 	assert_ok(sd_bus_message_open_container(message, 'a', "{sv}"));
-	if (streq(path, MANAGER) && !strstr(options, "pid") && !strstr(options, "scope=cpus"))
+	if (streq(path, MANAGER) && !strstr(options, "pid") && !strstr(options, "scope=cpus") &&
+	    !strstr(options, "cgroup=") && !strstr(options, "unit="))
 		assert_ok(sd_bus_message_append(message, "{sv}", "pidfd", "h", client->pidfd));
 	if (streq(path, MANAGER) && !strstr(options, "cpus="))
 		assert_ok(append_option(message, "cpus", "0-3"));

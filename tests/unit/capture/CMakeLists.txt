@@ -1,5 +1,5 @@
 foreach(name attr drain-plan gaps pace record synthesize threads tracker worker)
-  sinkd_unit_test(${name} capture-drain)
+  sinkd_unit_test(${name} capture-drain capture-group)
   target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/fixtures)
 endforeach()
 target_link_libraries(test-threads PRIVATE capture-libperf)

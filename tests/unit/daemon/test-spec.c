@@ -88,7 +88,7 @@ TEST(targets_must_suit_the_scope)
 	assert_int_equal(spec_resolve(REQUEST(), NULL, topology, budget, &spec, &failure), -EINVAL);
 	expect_refusal(WIDE(.on_exec = CHOICE_YES), -EINVAL, "'on-exec'");
 	expect_refusal(WIDE(.inherit = CHOICE_YES), -EINVAL, "'inherit'");
-	expect_refusal(REQUEST(.scope = "cgroup"), -EINVAL, "process, thread, cpus");
+	expect_refusal(REQUEST(.scope = "everything"), -EINVAL, "process, thread, cpus");
 	expect_refusal(WIDE(.drain = "fast"), -EINVAL, "auto, gapless, off");
 	expect_refusal(WIDE(.user = CHOICE_NO), -EINVAL, "nothing to trace");
 }

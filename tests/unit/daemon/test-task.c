@@ -76,7 +76,7 @@ static void child_done(struct child *child)
 static struct credentials caller(void)
 {
 	_cleanup_(task_done) struct task self = TASK_NONE;
-	struct credentials credentials = {getuid() ?: SOMEONE, getuid() ? getgid() : SOMEONE, 0};
+	struct credentials credentials = {.uid = getuid() ?: SOMEONE, .gid = getuid() ? getgid() : SOMEONE};
 
 	assert_ok(task_from_tid(getpid(), &self));
 	assert_ok(task_read_user_namespace(&self, &credentials.user_namespace));

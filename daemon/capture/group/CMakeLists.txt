@@ -1,0 +1,1 @@
+sinkd_module(capture-group SOURCES members.c roster.c USES capture-write)

@@ -1,0 +1,178 @@
+# shellcheck shell=bash
+# Targets of many processes: units, cgroups, and processes with their children.
+
+# A master with two workers, which makes a third for each line on NAME.more. It is pinned, for a shared sink's sake.
+write_master() {
+	cat >master <<-'MASTER'
+		#!/bin/sh
+		echo $$ >"$1.pid"
+		$2 alpha --wait "$1.a" --rounds 1 1000 &
+		$2 in-library --wait "$1.b" 2000 &
+		read -r _ <"$1.more"
+		$2 beta --wait "$1.c" 3000 &
+		wait
+		: >"$1.done"
+		read -r _ <"$1.more"
+	MASTER
+	chmod 755 master
+}
+
+start_unit() { # NAME USER COMMAND...
+	defer systemctl stop "$1.service"
+	systemd-run -q --collect --unit "$1" --uid "$2" -p CPUAffinity=1 -p "WorkingDirectory=$WORK" -E PATH="$PATH" "${@:3}"
+}
+
+start_master() { # NAME USER [COMMAND-PREFIX-FOR-WORKERS]
+	mkfifo -m 666 "$1.more"
+	start_unit "$1" "$2" "$WORK/master" "$1" "${3:-}"
+	await_gate "$1.a"
+	await_gate "$1.b"
+}
+
+has_gap() { # LEASE CAUSE
+	busctl call io.sinkd1 "/io/sinkd1/lease/$(lease_field "$1" id)" io.sinkd1.Lease GetDetails | grep -q "\"$2\""
+}
+
+collect() { # USER LEASE
+	as "$1" sinkctl release "$2"
+	as "$1" sinkctl attach "$2" -o "$2.data" --summary "$2.json"
+}
+
+expect_every_worker() { # FILE
+	expect_calls "$1" alpha 1000
+	expect_calls "$1" in_library 2000
+	expect_calls "$1" beta 3000
+}
+
+trace_every_worker() { # USER NAME TARGET-OPTION...
+	as "$1" sinkctl acquire --name "$2" "${@:3}"
+	echo >"$2.more"
+	open_gate "$2.a"
+	open_gate "$2.b"
+	open_gate "$2.c"
+	wait_for test -e "$2.done"
+	collect "$1" "$2"
+	expect_complete "$2.json"
+	expect_every_worker "$2.data"
+	expect_branches "$2.data" '(call_)?in_thread_0' 0
+}
+
+every_worker_for() { # USER
+	write_master
+	start_unit neighbour alice in-threads --rounds 100000 --pause 100000 100
+	for name in by-unit by-cgroup by-parent; do
+		start_master $name alice
+	done
+	trace_every_worker "$1" by-unit --unit by-unit
+	trace_every_worker "$1" by-cgroup -G /sys/fs/cgroup/system.slice/by-cgroup.service
+	trace_every_worker "$1" by-parent -p "$(<by-parent.pid)" --children
+}
+
+scenario every_worker_for_its_user topology=shared,server kernel=6.12 timeout=240
+every_worker_for_its_user() {
+	every_worker_for alice
+}
+
+scenario every_worker_for_root topology=shared,server kernel=7.3 timeout=240
+every_worker_for_root() {
+	every_worker_for root
+}
+
+scenario a_root_master_is_left_out kernel=7.3 timeout=240
+a_root_master_is_left_out() {
+	write_master
+	start_master web root 'setpriv --reuid alice --regid alice --init-groups'
+	expect_status 77 as bob sinkctl acquire --unit web
+	expect_stderr 'none of the target.s processes is yours'
+
+	as alice sinkctl acquire --name web -p "$(<web.pid)" --children
+	echo >web.more
+	await_gate web.c
+	# The third worker inherited nothing. A snapshot returns only after the worker has looked for new members.
+	as alice sinkctl snapshot web -o early.data
+	open_gate web.a
+	open_gate web.b
+	open_gate web.c
+	wait_for test -e web.done
+	collect alice web
+	expect_gap web.json left-out "process $(<web.pid) .master. runs as another user"
+	expect_gap web.json late-task
+	expect_every_worker web.data
+	on_host web.data expect_no_branch_of "$(<web.pid)"
+}
+
+expect_no_branch_of() { # TID
+	perf script -f -i perf.data --itrace=b -F tid >tids
+	[[ -s tids ]] || fail "perf decodes no branch at all"
+	expect_no_match tids "^ *$1 *\$"
+}
+
+scenario processes_come_and_go kernel=6.12 timeout=240
+processes_come_and_go() {
+	local group=/sys/fs/cgroup/comings stranger newcomer leaver secretive
+	mkdir $group
+	defer rmdir $group
+	spawn alice taskset -c 1 in-library --wait leaver 4000
+	leaver=$!
+	spawn alice taskset -c 1 turns-private --wait open --linger private 5000
+	secretive=$!
+	spawn bob taskset -c 1 beta --wait stranger --linger stranger-done 2000
+	stranger=$!
+	spawn alice taskset -c 1 alpha --wait newcomer --linger newcomer-done 1000
+	newcomer=$!
+	defer sh -c "echo 1 >$group/cgroup.kill; sleep 0.5"
+	for gate in leaver open stranger newcomer; do
+		await_gate $gate
+	done
+	echo $leaver >$group/cgroup.procs
+	echo $secretive >$group/cgroup.procs
+	as alice sinkctl acquire --name comings -G $group
+
+	echo $stranger >$group/cgroup.procs
+	echo $newcomer >$group/cgroup.procs
+	wait_for has_gap comings late-task
+	open_gate stranger
+	await_gate stranger-done
+	open_gate newcomer
+	await_gate newcomer-done
+	open_gate open
+	await_gate private
+
+	echo $leaver >"/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.procs"
+	wait_for has_gap comings retargeted
+	wait_for lease_is comings running
+	open_gate leaver
+	expect_exit 0 $leaver
+
+	open_gate private
+	wait_for has_gap comings withheld
+	wait_for lease_is comings running
+	collect alice comings
+	expect_gap comings.json left-out "process $stranger .beta. runs as another user"
+	expect_gap comings.json retargeted "process $leaver left"
+	expect_gap comings.json withheld "process $secretive is not dumpable"
+	expect_calls comings.data alpha 1000
+	expect_calls comings.data in_the_open 5000
+	expect_branches comings.data '(call_)?(beta|in_library|in_private)' 0
+	on_host comings.data expect_no_branch_of $stranger
+}
+
+scenario a_unit_is_followed_through_a_restart kernel=7.3 timeout=240
+a_unit_is_followed_through_a_restart() {
+	start_unit web alice alpha --wait go --linger end 1000
+	await_gate go
+	as alice sinkctl acquire --name web --unit web
+	open_gate go
+	await_gate end
+	rm end
+	systemctl restart web.service
+	await_gate go
+	as alice sinkctl snapshot web -o early.data
+	open_gate go
+	open_gate end
+
+	as alice sinkctl attach web -o web.data --summary web.json
+	expect_summary web.json reason target-exited
+	expect_gap web.json late-task
+	expect_calls web.data alpha 2000
+}
