@@ -18,7 +18,8 @@ _sinkctl_values() { # SINKCTL FLAG
 	-e | --event) printf '%s\n' cs_etm//u cs_etm//k cs_etm//uk cpu-clock page-faults cycles ;;
 	-p | --pid | -t | --tid) (cd /proc && printf '%s\n' [0-9]*) ;;
 	--sink) "$1" sinks --json | sed -n 's/^    "name": "\(.*\)",$/\1/p' ;;
-	--unit) systemctl list-units --type=service --state=running --plain --no-legend | cut -d ' ' -f 1 ;;
+	-G | --cgroup) find /sys/fs/cgroup -mindepth 1 -type d -printf '%P\n' ;;
+	--unit) systemctl list-units --type=service,scope,slice --state=active --plain --no-legend | cut -d ' ' -f 1 ;;
 	esac 2>/dev/null
 }
 

@@ -36,8 +36,8 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	Traces _COMMAND_ from its first instruction, or a _TARGET_. Beside a target,
 	_COMMAND_ only sets how long to record. The command does not start until
 	tracing is live (with *-D*, until the lease is granted). If the lease ends first, sinkctl finishes the file, and
-	waits for the command, which runs on. Beside *-p*, *-t* or *--unit* the
-	command gets SIGTERM instead, as it does from perf.
+	waits for the command, which runs on. Beside *-p*, *-t*, *--unit* or *-G*
+	the command gets SIGTERM instead, as it does from perf.
 
 *acquire*
 	Begins a session that belongs to your user and outlives sinkctl. Prints the
@@ -99,22 +99,36 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 
 # TARGETS
 
-*-p*, *--pid* _PID_
-	A running process with its threads, and the threads and children that it
-	makes from now on.
+*-p*, *--pid* _PID_[,_PID_...]
+	Up to 64 running processes with their threads, and the threads and children
+	that they make from now on. sinkctl says so if that leaves children out.
+
+*--children*
+	With *-p*, also the descendants that exist already.
 
 *-t*, *--tid* _TID_
 	One thread.
 
-*--unit* _SERVICE_
-	The main process of a systemd system service, as with *-p*.
+*--unit* _UNIT_, *--user*
+	Every process of a systemd service, scope or slice, present and future. It
+	carries on across a reload or a restart, and ends once the unit has had no
+	process for 10 s. A name without a suffix is a service's. With *--user*, the
+	unit is one of your own service manager's.
+
+*-G*, *--cgroup* _PATH_
+	Every process in a cgroup or below it, as of a container, until none is left.
+	_PATH_ starts at _/sys/fs/cgroup_, which it may spell out. *-a* beside it has
+	no effect.
+
+	With this, *--unit* and *--children*, a process that you may not trace is left
+	out, and named as a gap.
 
 *-a*, *--all-cpus*
 	Everything that runs, on every CPU.
 
 *-C*, *--cpu* _CPUS_
-	Everything on these CPUs, given as in *0-3,6*. Beside *-p*, *-t* or
-	*--unit*, it traces that target only while it is on them.
+	Everything on these CPUs, given as in *0-3,6*. Beside *-p*, *-t*, *--unit*
+	or *-G*, it traces that target only while it is on them.
 
 *--per-thread*, *-i*, *--no-inherit*
 	Does not follow new threads and children. Whole CPUs are traced regardless.
@@ -403,7 +417,8 @@ Later versions may add keys and values. What is not known is null, and so is a
 *leases*
 	An array of leases, with *id*, *name*, *uid*, *user*, *state*, *started*,
 	*reason*, *position*, *priority*, *detached*, *sinks*, *since_usec*,
-	*deadline_usec* and *details*. That has *scope*, *pid*, *cpus*, *kernel*,
+	*deadline_usec* and *details*. That has *scope*, *pid*, *pids*, *cgroup*,
+	*unit*, *cpus*, *kernel*,
 	*drain*, *aux_size*, *log_size*, *flight_size*, *bytes*, *chunks*, *readers*,
 	*completeness*, *gap_counts* and *message*, and is null for a lease that you
 	may not look into. *position* is 0 unless the lease waits for another. Times
@@ -438,4 +453,4 @@ Trace a service for a second, once the sink is free:
 # SEE ALSO
 
 *sinkd*(8), *sinkd.json*(5), *perf-record*(1), *perf-script*(1), and
-_recording.md_ and _autofdo.md_ in sinkd's documentation.
+_recording.md_, _targets.md_ and _autofdo.md_ in sinkd's documentation.

@@ -31,7 +31,8 @@ sinkctl_refuses_with_the_choices() {
 	refused 64 'intel_pt.*cs_etm' -e intel_pt//u
 	refused 64 '--call-graph' --call-graph dwarf
 	refused 64 "no function 'nothing'" --filter "filter nothing @ $(type -P alpha)"
-	refused 64 'no-such.service' --unit no-such
+	refused 64 'the unit no-such.service does not exist' --unit no-such
+	refused 64 'cgroup /sys/fs/cgroup/no-such: No such' -G no-such
 	refused 74 'missing/out' -o missing/out
 	refused 77 . -e cs_etm//k
 	expect_status 64 sinkctl record -C 9 -- touch ran

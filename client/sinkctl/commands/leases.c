@@ -25,6 +25,9 @@ static json_t *details_to_json(const struct sinkd_details *details)
 	const struct json_member members[] = {
 		{"scope", json_string(sinkd_scope_name(details->scope))},
 		{"pid", json_if_known((uint64_t)details->pid)},
+		{"pids", JSON_ARRAY_OF(i, details->n_pids, json_integer(details->pids[i]))},
+		{"cgroup", json_if_said(details->cgroup)},
+		{"unit", json_if_said(details->unit)},
 		{"cpus", json_text(details->cpus)},
 		{"kernel", json_boolean(details->kernel)},
 		{"drain", json_string(sinkd_drain_name(details->drain))},
@@ -64,6 +67,13 @@ static void add_row(struct table *table, const struct sinkd_lease_info *lease,
 		table_add(table, "-");
 	else if (details->scope == SINKD_SCOPE_CPUS)
 		table_add(table, "CPUs %s", details->cpus);
+	else if (details->scope == SINKD_SCOPE_CGROUP)
+		table_add(table, "%s %s", *details->unit ? "unit" : "cgroup",
+			  *details->unit ? details->unit : details->cgroup);
+	else if (details->n_pids > 1)
+		table_add(table, "process %d and %zu more", details->pids[0], details->n_pids - 1);
+	else if (details->n_pids == 1)
+		table_add(table, "process %d and children", details->pids[0]);
 	else
 		table_add(table, "%s %d", sinkd_scope_name(details->scope), details->pid);
 	table_add(table, "%s", details ? SIZE_TEXT(details->bytes) : "-");

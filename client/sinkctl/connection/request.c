@@ -5,33 +5,19 @@
 
 #include "clock.h"
 #include "describe.h"
-#include "unit.h"
+#include "target.h"
 
 /* The daemon's own time-out names the holder, so it gets this long to come first. */
 #define TIME_OUT_SLACK_USEC (250 * USEC_PER_MSEC)
 
-static int set_target(struct sinkd_request *request, const struct options *options, struct sinkd_error *error)
+static void set_reach(struct sinkd_request *request, const struct options *options)
 {
-	if (options->unit) {
-		_cleanup_close_ int pidfd = unit_open_main_process(options->unit, error);
-		if (pidfd < 0)
-			return pidfd;
-		sinkd_request_set_pidfd(request, pidfd, SINKD_SCOPE_PROCESS);
-	} else if (options->pid > 0) {
-		sinkd_request_set_process(request, options->pid);
-	} else if (options->tid > 0) {
-		sinkd_request_set_thread(request, options->tid);
-	} else if (options_cpu_wide(options)) {
-		sinkd_request_set_cpu_wide(request);
-	}
-
 	if (options->cpus)
 		sinkd_request_set_cpus(request, options->cpus);
 	if (options->per_thread)
 		sinkd_request_set_inherit(request, false);
 	if (options->wait_children)
 		sinkd_request_set_wait_children(request, true);
-	return 0;
 }
 
 static void add_sample(struct sinkd_request *request, const struct sample_event *sample, struct levels trace)
@@ -119,11 +105,11 @@ int request_from_options(const struct options *options, struct sinkd_request **r
 {
 	_cleanup_(sinkd_request_freep) struct sinkd_request *request = sinkd_request_new();
 
-	int r = add_filters(request, &options->filters, options->pid ?: options->tid, error);
-	if (r >= 0)
-		r = set_target(request, options, error);
+	pid_t resident = target_set(request, options, error);
+	int r = resident < 0 ? resident : add_filters(request, &options->filters, resident, error);
 	if (r < 0)
 		return r;
+	set_reach(request, options);
 	set_events(request, &options->events);
 	set_buffers(request, options);
 	set_terms_of_lease(request, options);
@@ -218,6 +204,7 @@ int request_acquire(struct connection *connection, const struct options *options
 	if (r < 0)
 		return r;
 
+	target_mention_children(options);
 	if (fell_back)
 		say("you may not trace the kernel, so this traces user space only, as cs_etm//u does");
 	connection->give_up_usec = add_saturating(now_usec(CLOCK_MONOTONIC) + TIME_OUT_SLACK_USEC,

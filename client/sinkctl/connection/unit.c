@@ -5,59 +5,56 @@
 
 #include "cleanup.h"
 #include "message.h"
-#include "pidfd.h"
 #include "text.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
-#define SUFFIX ".service"
 
-static int query_main_pid(sd_bus *bus, const char *unit, pid_t *ret, struct sinkd_error *error)
+/* The kinds of unit that have processes. */
+static const struct unit_kind {
+	const char *suffix, *interface;
+} kinds[] = {
+	{".service", SYSTEMD ".Service"}, {".scope", SYSTEMD ".Scope"}, {".slice", SYSTEMD ".Slice"},
+	{".socket", SYSTEMD ".Socket"},   {".mount", SYSTEMD ".Mount"}, {".swap", SYSTEMD ".Swap"},
+};
+
+static const struct unit_kind *kind_of(const char *name)
 {
-	_cleanup_(sd_bus_error_free) sd_bus_error reply = SD_BUS_ERROR_NULL;
-	_cleanup_free_ char *path = NULL;
-	uint32_t pid = 0;
-
-	int r = sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &path);
-	if (r >= 0)
-		r = sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Service", "MainPID", &reply,
-						'u', &pid);
-	if (r < 0)
-		return error_set(error, SINKD_ERROR_NO_TARGET, r, "cannot ask systemd about %s: %s", unit,
-				 reply.message ? reply.message : strerror(-r));
-	if (pid == 0)
-		return error_set(error, SINKD_ERROR_NO_TARGET, -ESRCH,
-				 "%s has no main process: see 'systemctl status %s'", unit, unit);
-	*ret = (pid_t)pid;
-	return 0;
+	FOREACH_ELEMENT(kind, kinds)
+		if (streq(strrchr(name, '.') ?: "", kind->suffix))
+			return kind;
+	return NULL;
 }
 
-int unit_open_main_process(const char *name, struct sinkd_error *error)
+/* Leaves the buffer alone if there is no answer. */
+static void ask(sd_bus *bus, const char *path, const char *interface, const char *property, char *buffer,
+		size_t size)
+{
+	_cleanup_free_ char *value = NULL;
+
+	if (sd_bus_get_property_string(bus, SYSTEMD, path, interface, property, NULL, &value) >= 0)
+		(void)snprintf(buffer, size, "%s", value);
+}
+
+int unit_look_up(const char *name, bool of_user, struct unit *ret, struct sinkd_error *error)
 {
 	_cleanup_(sd_bus_flush_close_unrefp) sd_bus *bus = NULL;
-	const char *dot = strrchr(name, '.');
-	char unit[512] = "";
-	pid_t pid, pid_after;
+	_cleanup_free_ char *path = NULL;
+	const struct unit_kind *kind = kind_of(name) ?: &kinds[0];
+	char load_state[32] = "";
 
-	text_append(unit, sizeof(unit), "%s%s", name, dot && streq(dot, SUFFIX) ? "" : SUFFIX);
+	*ret = (struct unit){0};
+	text_append(ret->name, sizeof(ret->name), "%s%s", name, kind_of(name) ? "" : kind->suffix);
+	if ((of_user ? sd_bus_open_user(&bus) : sd_bus_open_system(&bus)) < 0 ||
+	    sd_bus_path_encode("/org/freedesktop/systemd1/unit", ret->name, &path) < 0)
+		return 0;
 
-	int r = sd_bus_open_system(&bus);
-	if (r < 0)
-		return error_set(error, SINKD_ERROR_NO_DAEMON, r, "cannot connect to the system bus: %m");
-	r = query_main_pid(bus, unit, &pid, error);
-	if (r < 0)
-		return r;
-
-	_cleanup_close_ int pidfd = pidfd_acquire(pid, 0);
-	if (pidfd < 0)
-		return error_set(error, SINKD_ERROR_NO_TARGET, pidfd, "cannot find process %d of %s: %m", pid,
-				 unit);
-
-	/* The number could have passed to another process before it was pinned. */
-	r = query_main_pid(bus, unit, &pid_after, error);
-	if (r < 0)
-		return r;
-	if (pid_after != pid)
-		return error_set(error, SINKD_ERROR_NO_TARGET, -ESRCH, "%s has just restarted: try again",
-				 unit);
-	return take_fd(&pidfd);
+	ask(bus, path, SYSTEMD ".Unit", "LoadState", load_state, sizeof(load_state));
+	ask(bus, path, SYSTEMD ".Unit", "Id", ret->name, sizeof(ret->name));
+	ask(bus, path, kind->interface, "ControlGroup", ret->cgroup, sizeof(ret->cgroup));
+	/* A unit whose file has been deleted may still be running. */
+	if (streq(load_state, "not-found") && !*ret->cgroup)
+		return error_set(error, SINKD_ERROR_NO_TARGET, -ESRCH,
+				 "the unit %s does not exist: 'systemctl%s list-units' shows those that run",
+				 ret->name, of_user ? " --user" : "");
+	return 0;
 }

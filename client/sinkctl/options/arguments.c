@@ -113,7 +113,7 @@ static int take_operand(struct command_line *line, const char *word, struct fail
 	if (line->syntax == SYNTAX_ACQUIRE)
 		return fail(
 			failure, -EINVAL,
-			"unexpected '%s': acquire traces what is running already, named by -p, -t, --unit, -a or -C",
+			"unexpected '%s': acquire traces what is running already, named by -p, -t, --unit, -G, -a or -C",
 			word);
 	if (line->syntax == SYNTAX_LISTING || line->options->operand)
 		return fail(failure, -EINVAL, "unexpected '%s': see 'sinkctl %s --help'", word,
@@ -124,13 +124,21 @@ static int take_operand(struct command_line *line, const char *word, struct fail
 
 static int check_target(const struct options *options, enum syntax syntax, struct failure *failure)
 {
-	int targets = (options->pid > 0) + (options->tid > 0) + (options->unit != NULL) + options->all_cpus;
+	int targets = (options->n_pids > 0) + (options->tid > 0) + (options->unit != NULL) +
+		      (options->all_cpus || options->cgroup);
 
 	if (targets > 1)
-		return fail(failure, -EINVAL, "a session has one target: choose among -p, -t, --unit and -a");
+		return fail(failure, -EINVAL,
+			    "a session has one target: choose among -p, -t, --unit, -G and -a");
+	if (options->children && options->n_pids == 0)
+		return fail(
+			failure, -EINVAL,
+			"--children goes with -p: a command, --unit and -G include all their children anyway");
+	if (options->user_unit && !options->unit)
+		return fail(failure, -EINVAL, "--user goes with --unit");
 	if (targets == 0 && !options->cpus && !options->command)
 		return fail(failure, -EINVAL,
-			    "nothing to trace: give %s-p PID, -t TID, --unit SERVICE, -a or -C CPUS",
+			    "nothing to trace: give %s-p PID, -t TID, --unit UNIT, -G CGROUP, -a or -C CPUS",
 			    syntax == SYNTAX_RECORD ? "a command, " : "");
 	if (options->wait_children && (options->per_thread || options->tid > 0 || options_cpu_wide(options)))
 		return fail(

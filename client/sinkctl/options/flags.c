@@ -12,14 +12,13 @@
 #define LEASE_NAME_MAX 64
 #define UNIT_NAME_MAX 255
 #define DELAY_TEXT_MAX 512
+#define PIDS_TEXT_MAX 1024
 #define FREQUENCY_MAX 100000 /* the daemon lowers it to the kernel's limit */
 
 static int parse_task(const char *flag, const char *value, pid_t *ret, struct failure *failure)
 {
 	uint64_t id;
 
-	if (*ret > 0 || strchr(value, ','))
-		return fail(failure, -EINVAL, "%s takes one id: a session has one target", flag);
 	if (parse_u64(value, &id) < 0 || id == 0 || id > INT_MAX)
 		return fail(failure, -EINVAL, "%s takes a positive number, not '%s'", flag, value);
 	*ret = (pid_t)id;
@@ -48,23 +47,59 @@ static int parse_path(const char *flag, const char *value, const char **ret, str
 	return 0;
 }
 
-static int set_pid(struct options *options, const char *value, struct failure *failure)
+static int add_pid(struct options *options, const char *value, struct failure *failure)
 {
-	return parse_task("-p", value, &options->pid, failure);
+	pid_t pid = 0;
+
+	int r = parse_task("-p", value, &pid, failure);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < options->n_pids; i++)
+		if (options->pids[i] == pid)
+			return 0;
+	if (options->n_pids == PIDS_MAX)
+		return fail(failure, -EINVAL, "-p takes at most %d processes: use --children, --unit or -G",
+			    PIDS_MAX);
+	options->pids[options->n_pids++] = pid;
+	return 0;
+}
+
+static int add_pids(struct options *options, const char *value, struct failure *failure)
+{
+	char copy[PIDS_TEXT_MAX] = "", *rest = copy;
+	int r = 0;
+
+	if (strlen(value) >= sizeof(copy))
+		return fail(failure, -EINVAL, "-p takes at most %d processes: use --children, --unit or -G",
+			    PIDS_MAX);
+	text_append(copy, sizeof(copy), "%s", value);
+	while (r >= 0 && rest)
+		r = add_pid(options, strsep(&rest, ","), failure);
+	return r;
 }
 
 static int set_tid(struct options *options, const char *value, struct failure *failure)
 {
+	if (options->tid > 0 || strchr(value, ','))
+		return fail(failure, -EINVAL,
+			    "-t takes one id: for several threads, trace their process with -p");
 	return parse_task("-t", value, &options->tid, failure);
 }
 
 static int set_unit(struct options *options, const char *value, struct failure *failure)
 {
 	if (*value == '\0' || strlen(value) > UNIT_NAME_MAX || !text_is_printable(value))
-		return fail(failure, -EINVAL, "--unit takes a service's name, of at most %d bytes",
+		return fail(failure, -EINVAL, "--unit takes a unit's name, of at most %d bytes",
 			    UNIT_NAME_MAX);
 	options->unit = value;
 	return 0;
+}
+
+static int set_cgroup(struct options *options, const char *value, struct failure *failure)
+{
+	if (options->cgroup || strchr(value, ','))
+		return fail(failure, -EINVAL, "-G takes one cgroup, which stands for all the events");
+	return parse_path("-G", value, &options->cgroup, failure);
 }
 
 static int set_cpus(struct options *options, const char *value, struct failure *failure)
@@ -280,10 +315,14 @@ static int set_summary(struct options *options, const char *value, struct failur
 #define SWITCH(field) NULL, offsetof(struct options, field)
 
 const struct flag flags[] = {
-	{REQUEST, 'p', "pid", "PID", "Trace a running process, with its threads and children",
-	 VALUE(set_pid)},
+	{REQUEST, 'p', "pid", "PIDS", "Trace running processes, and the children that they make",
+	 VALUE(add_pids)},
+	{REQUEST, 0, "children", NULL, "With -p: also the descendants that exist already", SWITCH(children)},
 	{REQUEST, 't', "tid", "TID", "Trace one running thread", VALUE(set_tid)},
-	{REQUEST, 0, "unit", "SERVICE", "Trace a service's main process", VALUE(set_unit)},
+	{REQUEST, 0, "unit", "UNIT", "Trace every process of a service, scope or slice", VALUE(set_unit)},
+	{REQUEST, 0, "user", NULL, "With --unit: it is one of your own service manager's", SWITCH(user_unit)},
+	{REQUEST, 'G', "cgroup", "PATH", "Trace every process in a cgroup, such as a container's",
+	 VALUE(set_cgroup)},
 	{REQUEST, 'a', "all-cpus", NULL, "Trace everything on every CPU", SWITCH(all_cpus)},
 	{REQUEST, 'C', "cpu", "CPUS", "Trace everything on these CPUs, such as 0-3,6", VALUE(set_cpus)},
 	{REQUEST, 0, "per-thread", NULL, "Do not follow new threads and children", SWITCH(per_thread)},

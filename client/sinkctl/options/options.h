@@ -8,6 +8,7 @@
 #include "event.h"
 #include "filter.h"
 
+#define PIDS_MAX 64
 #define DELAY_TOGGLES_MAX 32
 #define USUAL_AUX_SIZE (4 * MIB)
 
@@ -40,9 +41,13 @@ struct options {
 	const char *operand; /* a lease, or convert's input */
 
 	char *const *command;
-	pid_t pid;
+	pid_t pids[PIDS_MAX];
+	size_t n_pids;
+	bool children;
 	pid_t tid;
 	const char *unit;
+	bool user_unit;
+	const char *cgroup;
 	const char *cpus;
 	bool all_cpus;
 	bool per_thread;
@@ -83,12 +88,13 @@ struct options {
 
 static inline bool options_name_task(const struct options *options)
 {
-	return options->pid > 0 || options->tid > 0 || options->unit;
+	return options->n_pids > 0 || options->tid > 0 || options->unit || options->cgroup;
 }
 
+/* perf needs -a or -C beside -G, and they do not widen the target there either. */
 static inline bool options_cpu_wide(const struct options *options)
 {
-	return options->all_cpus || (options->cpus && !options_name_task(options));
+	return (options->all_cpus || options->cpus) && !options_name_task(options);
 }
 
 /* A first range of -D that begins at 0 is started like any recording, before the command runs. */

@@ -138,6 +138,8 @@ static void offer_one_cpu(const struct remedies *remedies)
 		return;
 	if (remedies->session->scope == SINKD_SCOPE_CPUS)
 		offer(remedies, "trace one CPU, with -C");
+	else if (remedies->session->scope == SINKD_SCOPE_CGROUP)
+		offer(remedies, "keep its processes on one CPU, as systemd's CPUAffinity= does");
 	else
 		offer(remedies, "pin the target to one CPU with taskset");
 }
@@ -174,7 +176,8 @@ static void offer_fewer_records(const struct remedies *remedies)
 
 	if (options->events.n_samples > 0)
 		offer(remedies, "sample %s less often", options->events.samples[0].name);
-	if (remedies->session->scope == SINKD_SCOPE_CPUS)
+	if (remedies->session->scope == SINKD_SCOPE_CPUS || remedies->session->scope == SINKD_SCOPE_CGROUP ||
+	    remedies->session->scope == SINKD_SCOPE_PROCESSES)
 		offer(remedies, "trace one process, with -p");
 	else if (remedies->session->scope == SINKD_SCOPE_PROCESS && !options->per_thread)
 		offer(remedies, "trace fewer tasks, with --per-thread");
@@ -224,7 +227,7 @@ static const char *const plain_remedies[] = {
 	[SINKD_GAP_SINK_PAUSE] = "", /* the hardware does that, whatever the options */
 	[SINKD_GAP_LEFT_OUT] =
 		"an administrator can trace other users' processes, unless another perf has them",
-	[SINKD_GAP_LATE_TASK] = "start processes inside the cgroup, instead of moving them there",
+	[SINKD_GAP_LATE_TASK] = "", /* how the process came is not the recorder's to choose */
 	[SINKD_GAP_RETARGETED] = "use -p with --children, which follows processes out of their cgroup",
 };
 

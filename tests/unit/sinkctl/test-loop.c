@@ -144,7 +144,7 @@ TEST(a_command_that_only_set_the_time_stays_dismissed)
 {
 	static char *const command[] = {"sleep", "1000", NULL};
 
-	options.pid = getpid();
+	options.tid = getpid();
 	options.command = command;
 	assert_ok(workload_hold(&recording.workload, command, false, &error));
 	assert_ok(workload_run(&recording.workload, &recording.outcome, &error));

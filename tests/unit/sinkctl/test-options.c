@@ -5,6 +5,7 @@
 
 #include "arguments.h"
 #include "clock.h"
+#include "text.h"
 
 static struct options options;
 static struct failure failure;
@@ -48,7 +49,23 @@ TEST(beside_a_target_the_command_is_a_timer)
 	record("-C 0-1 ls");
 	assert_true(options_cpu_wide(&options) && !options_trace_command(&options));
 	record("-p 7 -C 0 -- sleep 1");
-	assert_true(options.pid == 7 && !options_cpu_wide(&options) && !options_trace_command(&options));
+	assert_true(options.pids[0] == 7 && !options_cpu_wide(&options) && !options_trace_command(&options));
+}
+
+TEST(targets_of_many_processes)
+{
+	char line[512] = "--children -p 1,1";
+
+	record("-e cs_etm//u -G web -a -- sleep 1");
+	assert_true(!options_cpu_wide(&options) && !options_trace_command(&options));
+
+	for (int pid = 2; pid <= PIDS_MAX; pid++)
+		text_append(line, sizeof(line), ",%d", pid);
+	record(line);
+	assert_true(options.children && options.n_pids == PIDS_MAX && options.pids[PIDS_MAX - 1] == PIDS_MAX);
+	text_append(line, sizeof(line), " -p 1000");
+	assert_int_equal(parse(SYNTAX_RECORD, line), -EINVAL);
+	assert_contains(failure.message, "at most 64 processes");
 }
 
 TEST(sizes_and_times)
@@ -109,7 +126,12 @@ TEST(refusals_name_the_cause)
 		{"--quiet=1 app", "takes no value"},
 		{"-a -o", "-o needs a value"},
 		{"-p 1 -t 2", "one target"},
-		{"-p 1,2", "one id"},
+		{"-t 1,2", "one id"},
+		{"-p 1,", "positive number"},
+		{"-p 1 -G web", "one target"},
+		{"-G a,b", "one cgroup"},
+		{"--children app", "goes with -p"},
+		{"--user app", "goes with --unit"},
 		{"-p 0", "positive number"},
 		{"-p 4294967297", "positive number"},
 		{"-C 3-1", "list of CPUs"},
@@ -164,6 +186,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_perf_command_line),
 		cmocka_unit_test(beside_a_target_the_command_is_a_timer),
+		cmocka_unit_test(targets_of_many_processes),
 		cmocka_unit_test(sizes_and_times),
 		cmocka_unit_test(flags_that_stand_for_every_event),
 		cmocka_unit_test(snapshots),

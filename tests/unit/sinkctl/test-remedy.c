@@ -45,7 +45,7 @@ TEST(nobody_is_told_to_drop_an_option_that_they_did_not_give)
 	assert_remedy(
 		UNTRACED_CPU,
 		"run sinkctl itself under taskset, with all the CPUs that the command will use, or keep the target on CPU 0");
-	options.pid = 7;
+	options.n_pids = 1;
 	assert_remedy(UNTRACED_CPU,
 		      "name all the CPUs that the target will use with -C, or keep the target on CPU 0");
 	options.cpus = "0";
@@ -57,6 +57,8 @@ TEST(nobody_is_told_to_drop_an_option_that_they_did_not_give)
 TEST(a_pinned_target_is_not_told_to_pin)
 {
 	assert_remedy(SINK_RACE, "pin the target to one CPU with taskset");
+	session.scope = SINKD_SCOPE_CGROUP;
+	assert_remedy(SINK_RACE, "keep its processes on one CPU, as systemd's CPUAffinity= does");
 	session.scope = SINKD_SCOPE_CPUS;
 	assert_remedy(SINK_RACE, "trace one CPU, with -C");
 	assert_ok(cpuset_parse("2", &session.cpus));
