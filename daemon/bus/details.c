@@ -71,7 +71,7 @@ int details_append(sd_bus_message *reply, const struct lease *lease, const struc
 	PUT("bytes", "t", totals.bytes);
 	PUT("chunks", "t", totals.chunks);
 	PUT("readers", "u", census.readers);
-	PUT("completeness", "s", completeness_name(totals_completeness(&totals)));
+	PUT("completeness", "s", completeness_name(delivery_completeness(delivery)));
 	PUT("shared", "b", session_standing(lease_session(lease), caller) == STANDING_SHARER);
 	if (*cause->message)
 		PUT("message", "s", cause->message);

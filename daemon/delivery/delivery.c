@@ -151,6 +151,14 @@ void delivery_close(struct delivery *delivery, enum sinkd_reason reason, const c
 	delivery_finish(delivery, NULL, &delivery->end);
 }
 
+enum sinkd_completeness delivery_completeness(const struct delivery *delivery)
+{
+	struct totals totals = log_head(delivery->log).totals;
+	bool ended_empty = delivery->end.reason != SINKD_REASON_NONE && totals.bytes == 0;
+
+	return ended_empty && totals.gaps == 0 ? SINKD_POSSIBLE_GAPS : totals_completeness(&totals);
+}
+
 void delivery_cut_others(struct delivery *delivery, uid_t uid)
 {
 	struct reader *reader;

@@ -45,6 +45,9 @@ void delivery_finish(struct delivery *delivery, const struct caller *caller, con
 /* The log is whole, so all streams end at its head, later ones too. The message must outlast the delivery. */
 void delivery_close(struct delivery *delivery, enum sinkd_reason reason, const char *message);
 
+/* Of the whole log. One that was closed without any trace is not complete, as libsinkd also judges. */
+enum sinkd_completeness delivery_completeness(const struct delivery *delivery);
+
 /* Cuts short the streams of every uid but this. */
 void delivery_cut_others(struct delivery *delivery, uid_t uid);
 

@@ -113,10 +113,8 @@ static void enter_ended(struct lease *lease)
 	session_let_go_of_target(lease->session);
 	charges_keep_log(&lease->charges, log_memory(log));
 	listing_begin_retention(&lease->listing);
-
-	struct totals totals = log_head(log).totals;
-	audit_end(for_audit(lease), lease->ending.reason, lease->ending.cause.message, totals.bytes,
-		  totals_completeness(&totals));
+	audit_end(for_audit(lease), lease->ending.reason, lease->ending.cause.message,
+		  log_head(log).totals.bytes, delivery_completeness(&lease->session->delivery));
 }
 
 static void transition(struct lease *lease, enum input input)

@@ -59,6 +59,17 @@ TEST(an_end_that_was_not_asked_for_is_a_gap_that_says_why)
 	broker_expect_exit(0);
 }
 
+TEST(a_lease_that_ends_without_trace_is_not_complete)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "");
+
+	expect_ok(call(alice, lease, "Release"));
+	expect_detail(alice, lease, "completeness possible-gaps");
+	assert_contains(broker_log(), "with 0 B, possible-gaps");
+}
+
 TEST(a_program_that_traces_itself_may_simply_exit)
 {
 	world_start("shared", "");
@@ -140,6 +151,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		BUS_TEST(an_end_that_was_asked_for_is_no_gap),
 		BUS_TEST(an_end_that_was_not_asked_for_is_a_gap_that_says_why),
+		BUS_TEST(a_lease_that_ends_without_trace_is_not_complete),
 		BUS_TEST(a_program_that_traces_itself_may_simply_exit),
 		BUS_TEST(a_sharer_did_not_ask_for_the_owners_release),
 		BUS_TEST(children_that_live_on_are_a_gap),

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # Targets of many processes: units, cgroups, and processes with their children.
 
-# A master with two workers, which makes a third for each line on NAME.more. It is pinned, for a shared sink's sake.
+# A master with two workers, which makes a third once a line comes on NAME.more.
 write_master() {
 	cat >master <<-'MASTER'
 		#!/bin/sh
 		echo $$ >"$1.pid"
-		$2 alpha --wait "$1.a" --rounds 1 1000 &
+		$2 alpha --wait "$1.a" 1000 &
 		$2 in-library --wait "$1.b" 2000 &
 		read -r _ <"$1.more"
 		$2 beta --wait "$1.c" 3000 &
@@ -17,6 +17,7 @@ write_master() {
 	chmod 755 master
 }
 
+# Each unit is pinned to one CPU, for the sake of a shared sink.
 start_unit() { # NAME USER COMMAND...
 	defer systemctl stop "$1.service"
 	systemd-run -q --collect --unit "$1" --uid "$2" -p CPUAffinity=1 -p "WorkingDirectory=$WORK" -E PATH="$PATH" "${@:3}"
@@ -31,6 +32,11 @@ start_master() { # NAME USER [COMMAND-PREFIX-FOR-WORKERS]
 
 has_gap() { # LEASE CAUSE
 	busctl call io.sinkd1 "/io/sinkd1/lease/$(lease_field "$1" id)" io.sinkd1.Lease GetDetails | grep -q "\"$2\""
+}
+
+# Leave is answered after a drain, and the worker looks for new members before each.
+look_for_members() { # LEASE
+	busctl call io.sinkd1 "/io/sinkd1/lease/$(lease_field "$1" id)" io.sinkd1.Lease Leave
 }
 
 collect() { # USER LEASE
@@ -60,6 +66,7 @@ trace_every_worker() { # USER NAME TARGET-OPTION...
 every_worker_for() { # USER
 	write_master
 	start_unit neighbour alice in-threads --rounds 100000 --pause 100000 100
+	local name
 	for name in by-unit by-cgroup by-parent; do
 		start_master $name alice
 	done
@@ -88,8 +95,7 @@ a_root_master_is_left_out() {
 	as alice sinkctl acquire --name web -p "$(<web.pid)" --children
 	echo >web.more
 	await_gate web.c
-	# The third worker inherited nothing. A snapshot returns only after the worker has looked for new members.
-	as alice sinkctl snapshot web -o early.data
+	look_for_members web # the third worker has inherited nothing
 	open_gate web.a
 	open_gate web.b
 	open_gate web.c
@@ -167,7 +173,7 @@ a_unit_is_followed_through_a_restart() {
 	rm end
 	systemctl restart web.service
 	await_gate go
-	as alice sinkctl snapshot web -o early.data
+	look_for_members web
 	open_gate go
 	open_gate end
 
