@@ -30,6 +30,7 @@ static int authorize(struct call *call, const struct permit *permit, struct fail
 static int prepare(struct call *call, struct draft *draft, struct failure *failure)
 {
 	const struct topology *topology = call->server->setup.topology;
+	const struct acquire_options *options = &draft->options;
 
 	int r = options_read_acquire(call->message, &draft->options, failure);
 	if (r < 0)
@@ -38,6 +39,13 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 	r = topology_check(topology, failure);
 	if (r < 0)
 		return r;
+	/* Looking for a cgroup takes time, which is not spent on a caller who may trace nothing. */
+	if (options->cgroup_fd >= 0 || options->unit || options->user_unit) {
+		r = call_enquire(call, RIGHT_TRACE_SYSTEM)
+			    ?: call_require(call, RIGHT_TRACE_OWN, "tracing your own processes", failure);
+		if (r < 0)
+			return r;
+	}
 	r = named_target_find(&call->target, call->caller, topology_sysfs_root(topology), &draft->options,
 			      failure);
 	if (r < 0)

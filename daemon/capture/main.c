@@ -105,7 +105,7 @@ static int set_up(struct worker *worker, struct failure *failure)
 }
 
 /* At the edges of a window and at a snapshot, so that no member that is missing goes unreported. */
-static int take_stock(struct worker *worker)
+static int update_members(struct worker *worker)
 {
 	if (!worker->members)
 		return 0;
@@ -142,9 +142,9 @@ static int obey(struct worker *worker)
 		return n <= 0 ? 0 : r;
 
 	/* A member that has left does not matter to a worker that is finishing anyway. */
-	int stock = take_stock(worker);
-	if (stock < 0 && (stock != -ESTALE || !worker->finished))
-		return stock;
+	int updated = update_members(worker);
+	if (updated < 0 && (updated != -ESTALE || !worker->finished))
+		return updated;
 
 	if ((command == CAPTURE_START || command == CAPTURE_ARM) && !worker->collector.started) {
 		r = window_open(&worker->collector, &worker->coverage, command == CAPTURE_ARM);

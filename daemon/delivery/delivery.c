@@ -53,8 +53,10 @@ static bool should_drop(const struct delivery *delivery, const struct log_frame 
 		return flight_can_spare(delivery, oldest);
 	if (delivery->setup.retention == RETAIN_BACKLOG)
 		return false;
-	/* Only a reader of the whole stream frees a frame. After a snapshot or a sharer, the owner may still
-	 * want it. */
+	/*
+	 * A frame is dropped only once a reader of the whole stream has passed it. That a snapshot or a
+	 * sharer has is not enough, since the owner may not have begun to read.
+	 */
 	TAILQ_FOREACH(reader, &delivery->readers, link)
 		if (reader->state == READER_FOLLOWING && reader->setup.start == READER_FROM_OLDEST)
 			return true;
@@ -156,7 +158,7 @@ enum sinkd_completeness delivery_completeness(const struct delivery *delivery)
 	struct totals totals = log_head(delivery->log).totals;
 	bool ended_empty = delivery->end.reason != SINKD_REASON_NONE && totals.bytes == 0;
 
-	return ended_empty && totals.gaps == 0 ? SINKD_POSSIBLE_GAPS : totals_completeness(&totals);
+	return ended_empty ? SINKD_GAPS : totals_completeness(&totals);
 }
 
 void delivery_cut_others(struct delivery *delivery, uid_t uid)

@@ -70,7 +70,6 @@ void ending_account_for_grant(struct ending *ending, struct session *session,
 		gap.cause = outcome->outdated;
 	} else if (outcome->tasks_alive && session->spec.inherit &&
 		   ending->reason == SINKD_REASON_TARGET_EXITED && !ending->released) {
-		/* Ctrl-C ends a command a moment before its recorder calls Release, and that is no gap. */
 		gap.cause = SINKD_GAP_CHILDREN_ALIVE;
 	} else {
 		return;

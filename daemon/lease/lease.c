@@ -40,6 +40,7 @@ struct lease {
 	struct event *timer; /* times out a waiter, and has one that backs off try again */
 	uint64_t phase_began;
 	uint64_t waited_usec;   /* in all the phases before this one, but the granted ones */
+	uint64_t empty_since;   /* when a grant first found its unit without a process, or 0 */
 	uint64_t duration_usec; /* counts from when it is first ready */
 
 	struct grant *grant; /* while opening, granted, yielding or ending */
@@ -76,7 +77,8 @@ static void enter_waiting(struct lease *lease)
 {
 	ticket_yielded(lease->ticket);
 	timer_set(lease->timer, usec_until(time_out_of(lease)));
-	/* A lease that outlived its target to follow the children cannot find them again. */
+	/* A new worker finds children only through their parent. So if the lease has outlived its target to
+	 * follow the children, the pidfd's event fires again and ends it. */
 	if (lease->target_event)
 		(void)event_add(lease->target_event, NULL);
 }
@@ -94,6 +96,7 @@ static void enter_granted(struct lease *lease)
 	if (lease->progress < PROGRESS_READY)
 		ticket_set_duration(lease->ticket, lease->duration_usec, now_usec(CLOCK_MONOTONIC));
 	lease->progress = MAX(lease->progress, lease->started ? PROGRESS_TRACED : PROGRESS_READY);
+	lease->empty_since = 0;
 	audit_grant(for_audit(lease));
 	if (lease->started)
 		grant_set_tracing(lease->grant, true);
@@ -120,14 +123,14 @@ static void enter_ended(struct lease *lease)
 static void transition(struct lease *lease, enum input input)
 {
 	enum phase from = lease->phase, to = phase_after(from, input);
-	uint64_t now = now_usec(CLOCK_MONOTONIC);
+	uint64_t now = now_usec(CLOCK_MONOTONIC), spent = now - lease->phase_began;
 
 	assert(to != PHASE_NONE);
 	host_unsettle(lease->host);
 	if (to == from || to == PHASE_NONE)
 		return;
 	if (from != PHASE_GRANTED)
-		lease->waited_usec += now - lease->phase_began;
+		lease->waited_usec += spent;
 	if (to == PHASE_WAITING || to == PHASE_BACKING_OFF)
 		lease->progress = MAX(lease->progress, PROGRESS_QUEUED);
 	lease->phase = to;
@@ -142,7 +145,10 @@ static void transition(struct lease *lease, enum input input)
 		enter_opening(lease);
 		break;
 	case PHASE_BACKING_OFF:
-		timer_set(lease->timer, BACK_OFF_USEC);
+		/* A lease that was tracing loses trace while it waits, so the time that it was granted counts
+		 * as rest. */
+		timer_set(lease->timer,
+			  BACK_OFF_USEC - (from == PHASE_GRANTED ? MIN(spent, BACK_OFF_USEC) : 0));
 		break;
 	case PHASE_GRANTED:
 		enter_granted(lease);
@@ -162,6 +168,7 @@ static void transition(struct lease *lease, enum input input)
 
 void lease_end(struct lease *lease, enum sinkd_reason reason, const struct failure *cause)
 {
+	assert(reason != SINKD_REASON_NONE);
 	if (lease->ending.reason == SINKD_REASON_NONE)
 		lease->ending = ending_for(lease->session, reason, cause,
 					   (struct circumstances){lease_has_traced(lease), lease->started,
@@ -202,7 +209,52 @@ static void expire(struct lease *lease)
 			       DURATION_TEXT(lease->duration_usec));
 }
 
-static void on_grant_closed(struct grant_listener *listener, struct grant_outcome outcome);
+/* Whether to try a new grant, after one that has gone without being asked to. If not, the outcome says why.
+ */
+static bool deserves_retry(struct lease *lease, struct grant_outcome *outcome)
+{
+	bool was_ready = lease->progress >= PROGRESS_READY;
+	uint64_t now = now_usec(CLOCK_MONOTONIC);
+
+	if (outcome->outdated != SINKD_GAP_UNKNOWN && outcome->reason == SINKD_REASON_NONE) {
+		outcome->reason = SINKD_REASON_ACCESS_LOST;
+		outcome->cause.error = -EPERM;
+		return was_ready;
+	}
+	if (lease->phase != PHASE_OPENING)
+		return false;
+	if (outcome->reason == SINKD_REASON_TARGET_EXITED && was_ready && *lease->session->spec.group.unit) {
+		lease->empty_since = lease->empty_since ?: now;
+		return now - lease->empty_since < UNIT_RESTART_WAIT_USEC;
+	}
+	if (outcome->cause.error != -EBUSY || (lease_terms(lease)->wait_usec == 0 && !was_ready))
+		return false;
+	outcome->reason = SINKD_REASON_TIMED_OUT;
+	return now < time_out_of(lease);
+}
+
+static void on_grant_closed(struct grant_listener *listener, struct grant_outcome outcome)
+{
+	struct lease *lease = container_of(listener, struct lease, grant_listener);
+	bool was_asked = lease->phase == PHASE_YIELDING || lease->phase == PHASE_ENDING;
+
+	lease->grant = grant_free(lease->grant);
+	ending_account_for_grant(&lease->ending, lease->session, &outcome);
+	lease->owes_yield_gap |= outcome.yielded && outcome.was_tracing;
+	report_yield(lease);
+
+	if (lease->ending.reason != SINKD_REASON_NONE) {
+		transition(lease, INPUT_END);
+	} else if (!was_asked && deserves_retry(lease, &outcome)) {
+		transition(lease, INPUT_BLOCKED);
+		return;
+	} else if (!was_asked || outcome.reason == SINKD_REASON_ACCESS_LOST) {
+		/* Any other failure of a worker that was stepping aside has cost no trace, and does not end
+		 * the lease. */
+		lease_end(lease, outcome.reason, &outcome.cause);
+	}
+	transition(lease, INPUT_CLOSED);
+}
 
 static void open_grant(struct lease *lease, enum input input)
 {
@@ -212,35 +264,6 @@ static void open_grant(struct lease *lease, enum input input)
 		on_grant_closed(&lease->grant_listener,
 				(struct grant_outcome){.reason = SINKD_REASON_FAILED,
 						       .cause = {-ENOMEM, "out of memory"}});
-}
-
-static void on_grant_closed(struct grant_listener *listener, struct grant_outcome outcome)
-{
-	struct lease *lease = container_of(listener, struct lease, grant_listener);
-	bool blocked = lease->phase == PHASE_OPENING && outcome.cause.error == -EBUSY;
-
-	lease->grant = grant_free(lease->grant);
-	if (blocked && (lease_terms(lease)->wait_usec > 0 || lease->progress >= PROGRESS_READY)) {
-		if (now_usec(CLOCK_MONOTONIC) < time_out_of(lease)) {
-			transition(lease, INPUT_BLOCKED);
-			return;
-		}
-		outcome.reason = SINKD_REASON_TIMED_OUT;
-	}
-
-	ending_account_for_grant(&lease->ending, lease->session, &outcome);
-	lease->owes_yield_gap |= outcome.yielded && outcome.was_tracing;
-	report_yield(lease);
-	if (outcome.outdated != SINKD_GAP_UNKNOWN && lease->phase == PHASE_GRANTED &&
-	    lease->ending.reason == SINKD_REASON_NONE) {
-		open_grant(lease, INPUT_OUTDATED);
-		return;
-	}
-	/* A worker that fails while it steps aside, with no trace to lose, does not end its lease. */
-	if (lease->phase != PHASE_YIELDING || lease->ending.reason != SINKD_REASON_NONE ||
-	    outcome.reason == SINKD_REASON_ACCESS_LOST)
-		lease_end(lease, outcome.reason, &outcome.cause);
-	transition(lease, INPUT_CLOSED);
 }
 
 static void on_grant_ready(struct grant_listener *listener)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cgroup.h"
+#include "clock.h"
 #include "request.h"
 #include "task.h"
 #include "topology.h"
@@ -61,6 +62,8 @@ struct spec_route {
 };
 
 #define UNIT_NAME_MAX 256
+/* A unit that has no process for this long has stopped, and is not merely restarting. */
+#define UNIT_RESTART_WAIT_USEC (10 * USEC_PER_SEC)
 
 /* A target of many processes. The worker finds its members, and checks each. Unused bytes are zero. */
 struct spec_group {

@@ -28,14 +28,15 @@ enum cue_kind {
 	CUE_WRITE, /* count chunks of that size, and a report after each */
 	CUE_GAP,   /* a sink wrap */
 	CUE_TARGET_GONE,
-	CUE_BUSY,     /* fail because of a user outside sinkd */
-	CUE_FAIL,     /* after writing a chunk that only the report of its failure covers */
-	CUE_CHILDREN, /* at its end, say that traced tasks live on */
-	CUE_EXEC,     /* the kernel enables the events, if they wait for an exec */
-	CUE_MAP,      /* count RECORDS frames, each of that size */
-	CUE_OUTDATED, /* fail so as to be replaced, at the cost of the gap whose cause is `count` */
-	CUE_CRASH,    /* after writing a chunk that it does not report */
-	CUE_EXIT,     /* with 0, unasked */
+	CUE_BUSY,      /* fail because of a user outside sinkd */
+	CUE_FAIL,      /* after writing a chunk that only the report of its failure covers */
+	CUE_CHILDREN,  /* at its end, say that traced tasks live on */
+	CUE_EXEC,      /* the kernel enables the events, if they wait for an exec */
+	CUE_MAP,       /* count RECORDS frames, each of that size */
+	CUE_OUTDATED,  /* fail so as to be replaced, at the cost of the gap whose cause is `count` */
+	CUE_NO_TARGET, /* fail because there is no task to open events on */
+	CUE_CRASH,     /* after writing a chunk that it does not report */
+	CUE_EXIT,      /* with 0, unasked */
 	CUE_HANG,
 	CUE_PAUSE, /* until the next cue */
 	CUE_SHORT_REPORT,

@@ -202,6 +202,10 @@ static void perform(struct cue cue)
 						     .failure = {-ESTALE, "it moved"}},
 			    sizeof(struct capture_report));
 		exit(EXIT_FAILURE);
+	case CUE_NO_TARGET:
+		send_report(&(struct capture_report){.kind = CAPTURE_FAILED, .failure = {-ESRCH, "none"}},
+			    sizeof(struct capture_report));
+		exit(EXIT_FAILURE);
 	case CUE_CHILDREN:
 		has_children = true;
 		break;

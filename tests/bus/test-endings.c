@@ -66,8 +66,8 @@ TEST(a_lease_that_ends_without_trace_is_not_complete)
 	const char *lease = acquire(alice, "");
 
 	expect_ok(call(alice, lease, "Release"));
-	expect_detail(alice, lease, "completeness possible-gaps");
-	assert_contains(broker_log(), "with 0 B, possible-gaps");
+	expect_detail(alice, lease, "completeness gaps");
+	assert_contains(broker_log(), "with 0 B, gaps");
 }
 
 TEST(a_program_that_traces_itself_may_simply_exit)

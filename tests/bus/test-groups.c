@@ -73,6 +73,8 @@ TEST(what_names_no_group_is_refused)
 
 	expect_error(try_acquire(alice, "unit=mine.service"), "UnixProcessIdUnknown",
 		     "no unit 'mine.service'");
+	expect_error(try_acquire(connect_as(CAROL), "unit=none.service"), "AccessDenied",
+		     "membership of the group");
 	expect_error(try_acquire(alice, "unit=workers"), "UnixProcessIdUnknown", "no unit");
 	expect_error(try_acquire(alice, "unit=system.slice/web.service"), "UnixProcessIdUnknown", "no unit");
 	expect_error(try_acquire(alice, "unit=.."), "UnixProcessIdUnknown", "no unit");
@@ -144,6 +146,42 @@ TEST(an_outdated_worker_is_replaced_and_its_cost_is_a_gap)
 		"segment start gap:retargeted segment start gap:withheld segment start 0 stop end:released");
 }
 
+TEST(a_worker_that_is_outdated_before_it_is_ready_fails_only_a_new_lease)
+{
+	start_with_cgroups("shared");
+	struct client *alice = connect_as(ALICE);
+	const struct cue outdated = CUE(OUTDATED, .count = SINKD_GAP_WITHHELD);
+
+	cue_opening(&group, outdated);
+	expect_error(try_acquire(alice, "start unit=web.service"), "AccessDenied", "it moved");
+
+	cue_opening(&group, CUE(NOTHING));
+	const char *lease = acquire(alice, "start unit=web.service");
+	cue_opening(&group, CUE(PAUSE));
+	cue_worker(&group, outdated);
+	await_property(lease, "State", "queued");
+	cue_worker(&group, CUE(PAUSE));
+	cue_opening(&group, CUE(NOTHING));
+	pid_t second = cue_worker(&group, outdated);
+	await(!process_exists(second));
+	await_property(lease, "State", "running");
+}
+
+TEST(a_new_worker_waits_for_a_unit_that_is_restarting)
+{
+	start_with_cgroups("shared");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start priority=background unit=web.service"),
+		   *other = acquire(alice, "");
+
+	cue_opening(&group, CUE(PAUSE));
+	expect_ok(call(alice, other, "Release"));
+	cue_worker(&group, CUE(PAUSE));
+	cue_opening(&group, CUE(NOTHING));
+	cue_worker(&group, CUE(NO_TARGET));
+	await_property(lease, "State", "running");
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -152,6 +190,8 @@ int main(int argc, char **argv)
 		BUS_TEST(groups_that_overlap_conflict_even_with_sinks_of_their_own),
 		BUS_TEST(sharing_compares_the_whole_group),
 		BUS_TEST(an_outdated_worker_is_replaced_and_its_cost_is_a_gap),
+		BUS_TEST(a_worker_that_is_outdated_before_it_is_ready_fails_only_a_new_lease),
+		BUS_TEST(a_new_worker_waits_for_a_unit_that_is_restarting),
 	};
 
 	select_tests(argc, argv);

@@ -200,6 +200,15 @@ TEST(a_slow_directory_service_delays_only_the_reload)
 	await(strstr(describe(call_with(world.observer, MANAGER, "Check", "")), "your limit is 0 leases"));
 }
 
+TEST(check_config_prints_the_values_in_force)
+{
+	world_start("trbe", "\"Leases\": 2");
+	const char *report = broker_check_config();
+
+	assert_contains(report, "\"leases\": 2,");
+	assert_contains(report, "\"memory\": \"8 GiB\"");
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -217,6 +226,7 @@ int main(int argc, char **argv)
 		BUS_TEST(a_detached_lease_expires_and_is_then_forgotten),
 		BUS_TEST(a_reload_keeps_leases_and_a_bad_file_keeps_the_settings),
 		BUS_TEST(a_slow_directory_service_delays_only_the_reload),
+		BUS_TEST(check_config_prints_the_values_in_force),
 	};
 
 	select_tests(argc, argv);

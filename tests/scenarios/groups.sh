@@ -44,6 +44,18 @@ collect() { # USER LEASE
 	as "$1" sinkctl attach "$2" -o "$2.data" --summary "$2.json"
 }
 
+# The raw packets are checked, since perf would drop the branches of a thread whose mappings it lacks.
+holds_none_of() { # TID...
+	local id tid
+	perf report -f -D >dumped
+	grep -oE '\b(VMID|CID)=0x[0-9a-fA-F]+' dumped | sort -u >threads
+	while IFS='=' read -r _ id; do
+		for tid; do
+			((id != tid)) || fail "thread $tid is in the trace"
+		done
+	done <threads
+}
+
 expect_every_worker() { # FILE
 	expect_calls "$1" alpha 1000
 	expect_calls "$1" in_library 2000
@@ -60,13 +72,14 @@ trace_every_worker() { # USER NAME TARGET-OPTION...
 	collect "$1" "$2"
 	expect_complete "$2.json"
 	expect_every_worker "$2.data"
-	expect_branches "$2.data" '(call_)?in_thread_0' 0
+	on_host "$2.data" holds_none_of "$neighbour"
 }
 
 every_worker_for() { # USER
 	write_master
-	start_unit neighbour alice in-threads --rounds 100000 --pause 100000 100
-	local name
+	local name neighbour
+	start_unit neighbour alice alpha --rounds 100000 --pause 100000 100
+	neighbour=$(systemctl show --value -p MainPID neighbour)
 	for name in by-unit by-cgroup by-parent; do
 		start_master $name alice
 	done
@@ -104,13 +117,7 @@ a_root_master_is_left_out() {
 	expect_gap web.json left-out "process $(<web.pid) .master. runs as another user"
 	expect_gap web.json late-task
 	expect_every_worker web.data
-	on_host web.data expect_no_branch_of "$(<web.pid)"
-}
-
-expect_no_branch_of() { # TID
-	perf script -f -i perf.data --itrace=b -F tid >tids
-	[[ -s tids ]] || fail "perf decodes no branch at all"
-	expect_no_match tids "^ *$1 *\$"
+	on_host web.data holds_none_of "$(<web.pid)"
 }
 
 scenario processes_come_and_go kernel=6.12 timeout=240
@@ -160,14 +167,15 @@ processes_come_and_go() {
 	expect_calls comings.data alpha 1000
 	expect_calls comings.data in_the_open 5000
 	expect_branches comings.data '(call_)?(beta|in_library|in_private)' 0
-	on_host comings.data expect_no_branch_of $stranger
+	on_host comings.data holds_none_of $stranger
 }
 
-scenario a_unit_is_followed_through_a_restart kernel=7.3 timeout=240
-a_unit_is_followed_through_a_restart() {
-	start_unit web alice alpha --wait go --linger end 1000
+scenario a_unit_is_followed_through_reload_and_restart kernel=7.3 timeout=240
+a_unit_is_followed_through_reload_and_restart() {
+	start_unit web alice -p 'ExecReload=true' alpha --wait go --linger end 1000
 	await_gate go
 	as alice sinkctl acquire --name web --unit web
+	systemctl reload web.service
 	open_gate go
 	await_gate end
 	rm end

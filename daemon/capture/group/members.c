@@ -9,9 +9,8 @@
 #define SCAN_INTERVAL_NSEC (NSEC_PER_SEC / 10)
 /* Scans, and likewise checks of access, are spaced out so that they take at most this share of the time. */
 #define REST_FACTOR 10
-/* A unit that has no process for this long has stopped, and is not merely restarting. */
-#define RESTART_WAIT_NSEC (10 * NSEC_PER_SEC)
-/* The events of adopted processes stay open after their exit. A new worker does away with them. */
+/* The events of adopted processes stay open after those exit, so after this many the worker has itself
+ * replaced. */
 #define ADOPTIONS_MAX 1024U
 
 struct members {
@@ -26,7 +25,11 @@ struct members {
 	struct roster roster;
 	struct buffer forks; /* of pid_t: processes that the records show to have inherited the events */
 	bool started;        /* the first events are open */
-	bool unreadable;     /* some cgroup could not be listed, and a gap says so */
+	unsigned n_scans;
+	uint64_t overflows_seen; /* of the rings of records */
+	bool forks_unseen; /* some may have left no record, so the children of traced processes are looked for
+			      too */
+	bool unreadable;   /* some cgroup could not be listed, and a gap says so */
 	unsigned n_adoptions;
 	uint64_t next_scan;
 	uint64_t next_check;
@@ -45,9 +48,22 @@ static enum verdict judge(const struct members *members, const struct member *me
 					  : VERDICT_ALLOWED;
 }
 
+static bool is_forbidden(enum verdict verdict)
+{
+	return verdict != VERDICT_ALLOWED && verdict != VERDICT_EXITED;
+}
+
 static bool may_have_events(const struct members *members, const struct member *member)
 {
 	return members->started && events_may_cover(members->collector->events, member->pid);
+}
+
+static int ask_for_new_worker(struct members *members, enum sinkd_gap_cause cause,
+			      const struct member *member, const char *what)
+{
+	members->outdated = cause;
+	(void)snprintf(members->why, sizeof(members->why), "process %d %s", member->pid, what);
+	return -ESTALE;
 }
 
 static int note_forks(struct members *members)
@@ -147,7 +163,8 @@ static void admit_if_allowed(struct members *members, struct member *member)
 		return;
 	member->late = !may_have_events(members, member);
 
-	/* Events that it has already are ours if it can have inherited them, and otherwise someone else's. */
+	/* If it has events already, it has inherited them from a traced parent, or else someone else is
+	 * tracing it. */
 	const struct member *parent = member->late ? NULL : parent_of(members, member);
 	if (member->late || (parent && parent->state != MEMBER_LEFT_OUT))
 		member->state = MEMBER_ADOPTING;
@@ -157,9 +174,10 @@ static void admit_if_allowed(struct members *members, struct member *member)
 static int consider(struct members *members, pid_t pid, struct member **ret)
 {
 	struct member *member = roster_find(&members->roster, pid);
+	bool is_new = !member;
 
 	*ret = NULL;
-	if (!member) {
+	if (is_new) {
 		int r = roster_add(&members->roster, pid, &member);
 		if (r < 0)
 			return r == -ESRCH ? 0 : r;
@@ -173,6 +191,12 @@ static int consider(struct members *members, pid_t pid, struct member **ret)
 	member->listed = true;
 	if (member->state == MEMBER_LEFT_OUT)
 		admit_if_allowed(members, member);
+	/* Any process that is first seen once events are open may have inherited them, even without a FORK
+	 * record. */
+	if (is_new && members->n_scans > 1 && is_forbidden(member->verdict) &&
+	    events_may_cover(members->collector->events, member->pid) && is_forbidden(judge(members, member)))
+		return ask_for_new_worker(members, SINKD_GAP_WITHHELD, member,
+					  verdict_describe(member->verdict));
 	*ret = member;
 	return 0;
 }
@@ -193,7 +217,7 @@ static int list_candidates(struct members *members, struct buffer *pids)
 	for (size_t i = 0; !members->started && i < members->group->n_processes; i++)
 		buffer_append(pids, &members->group->processes[i].tid, sizeof(pid_t));
 	TAILQ_FOREACH(member, &members->roster.all, link)
-		if (member->state != MEMBER_TRACED)
+		if (member->state != MEMBER_TRACED || members->forks_unseen)
 			buffer_append(pids, &member->pid, sizeof(pid_t));
 	return pids->error;
 }
@@ -203,7 +227,7 @@ static bool wants_children(const struct members *members, const struct member *m
 {
 	const struct spec *spec = &members->order->spec;
 
-	return spec->scope == SCOPE_PROCESSES && member->state != MEMBER_TRACED &&
+	return spec->scope == SCOPE_PROCESSES && (member->state != MEMBER_TRACED || members->forks_unseen) &&
 	       (spec->inherit || (spec->group.children && !members->started));
 }
 
@@ -212,6 +236,7 @@ static int find_threads(struct thread_finder *finder, struct threads *threads)
 	struct members *members = container_of(finder, struct members, finder);
 	_cleanup_buffer_ struct buffer pids = {0};
 
+	members->n_scans++;
 	forget_exited(members);
 	int r = note_forks(members) ?: list_candidates(members, &pids);
 	for (size_t i = 0; r >= 0 && i < PID_COUNT(&pids); i++) {
@@ -233,6 +258,12 @@ static void finish_adoptions(struct members *members)
 	TAILQ_FOREACH(member, &members->roster.all, link) {
 		if (member->state != MEMBER_ADOPTING)
 			continue;
+		/* It got no events if it could not be traced at the moment when they were opened. */
+		if (!events_may_cover(members->collector->events, member->pid)) {
+			member->state = MEMBER_LEFT_OUT;
+			member->verdict = VERDICT_UNREADABLE;
+			continue;
+		}
 		member->state = MEMBER_TRACED;
 		members->n_adoptions += members->started;
 		if (member->late && members->collector->started)
@@ -262,14 +293,6 @@ static int adopt_newcomers(struct members *members)
 	return r;
 }
 
-static int give_way(struct members *members, enum sinkd_gap_cause cause, const struct member *member,
-		    const char *what)
-{
-	members->outdated = cause;
-	(void)snprintf(members->why, sizeof(members->why), "process %d %s", member->pid, what);
-	return -ESTALE;
-}
-
 /* The kernel cannot take inherited events off one task, so being rid of a process takes a new worker. */
 static int dismiss_leavers(struct members *members)
 {
@@ -280,7 +303,7 @@ static int dismiss_leavers(struct members *members)
 		    task_read_status(&member->task, &status) < 0 || status.exiting)
 			continue;
 		if (member->state == MEMBER_TRACED)
-			return give_way(members, SINKD_GAP_RETARGETED, member, "left the cgroup");
+			return ask_for_new_worker(members, SINKD_GAP_RETARGETED, member, "left the cgroup");
 
 		char name[GAP_TEXT_MAX] = "";
 		member_describe(member, name, sizeof(name));
@@ -301,7 +324,12 @@ int members_update(struct members *members)
 {
 	uint64_t began = now_nsec(CLOCK_MONOTONIC);
 
-	int r = collect(members->collector) ?: privilege_use(true) ?: adopt_newcomers(members);
+	int r = collect(members->collector);
+	members->forks_unseen |= members->collector->n_overflows != members->overflows_seen;
+	members->overflows_seen = members->collector->n_overflows;
+	if (r >= 0)
+		r = privilege_use(true) ?: adopt_newcomers(members);
+	members->forks_unseen = false;
 	if (r >= 0 && members->order->spec.scope == SCOPE_CGROUP)
 		r = dismiss_leavers(members);
 	if (r >= 0 && members->n_adoptions > ADOPTIONS_MAX + members->roster.count) {
@@ -324,12 +352,13 @@ static int recheck(struct members *members)
 		enum verdict verdict =
 			member->state != MEMBER_LEFT_OUT ? judge(members, member) : VERDICT_ALLOWED;
 
-		if (verdict == VERDICT_ALLOWED || verdict == VERDICT_EXITED)
+		if (!is_forbidden(verdict))
 			continue;
 		/* At a privileged exec the kernel has taken the events off, so nothing of that program is in
 		 * the trace. */
 		if (may_have_events(members, member))
-			return give_way(members, SINKD_GAP_WITHHELD, member, verdict_describe(verdict));
+			return ask_for_new_worker(members, SINKD_GAP_WITHHELD, member,
+						  verdict_describe(verdict));
 		member->state = MEMBER_LEFT_OUT;
 		member->verdict = verdict;
 	}
@@ -362,7 +391,7 @@ bool members_are_gone(const struct members *members)
 {
 	return members->roster.count == 0 && members->forks.size == 0 &&
 	       (!*members->group->unit ||
-		now_nsec(CLOCK_MONOTONIC) - members->last_inhabited > RESTART_WAIT_NSEC);
+		now_nsec(CLOCK_MONOTONIC) - members->last_inhabited > UNIT_RESTART_WAIT_USEC * NSEC_PER_USEC);
 }
 
 enum sinkd_gap_cause members_explain(const struct members *members, struct failure *failure)
@@ -392,13 +421,21 @@ int members_start(struct members *members, int opened, struct failure *failure)
 				"none of the target's processes is yours to trace (%s); that needs an admin's authority",
 				name);
 		}
+	if (members->outdated != SINKD_GAP_UNKNOWN)
+		return -ESTALE;
 	if (opened < 0)
 		return opened;
+	if (members->order->generation > 0 && members->order->spec.scope == SCOPE_PROCESSES &&
+	    members->order->spec.inherit)
+		gaps_add(members->gaps, loss_now(SINKD_GAP_LEFT_OUT, true, SINKD_CPU_ANY),
+			 "descendants whose parent has exited cannot be found again");
 
 	finish_adoptions(members);
 	members->started = true;
 	members->last_inhabited = now_nsec(CLOCK_MONOTONIC);
-	members->collector->forks = &members->forks;
+	members->forks_unseen = true; /* the tracking events have only just come on */
+	if (members->order->spec.inherit)
+		members->collector->forks = &members->forks;
 	if (members->order->restricted)
 		members->collector->writer->gate = &members->gate;
 	return 0;

@@ -15,9 +15,10 @@ int members_new(const struct capture_order *order, struct collector *collector, 
 		struct members **ret, struct failure *failure);
 struct members *members_free(struct members *members);
 
-/* For the first opening of the events. members_start follows, with its result, and returns that or a better
- * one. */
+/* For the first opening of the events. */
 struct thread_finder *members_finder(struct members *members);
+
+/* Takes the result of that opening, and fails with the true cause where it knows that better. */
 int members_start(struct members *members, int opened, struct failure *failure);
 
 /* Looks for processes that have come or left. -ESTALE if only a new worker can put things right. */

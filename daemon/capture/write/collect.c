@@ -25,6 +25,7 @@ static int read_rings(struct collector *collector)
 		if (r == 0)
 			continue;
 
+		collector->n_overflows++;
 		/* The kernel reports drops only with its next record, and there may never be one. */
 		gaps_add(collector->tracker->gaps, loss_now(SINKD_GAP_RECORDS_LOST, true, cpu),
 			 "the ring of records on CPU %u was full", cpu);

@@ -12,6 +12,7 @@ struct collector {
 	struct log_writer *writer;
 	struct backlog backlog;
 	struct buffer *forks; /* if set, it gets the pid_t of each new process */
+	uint64_t n_overflows; /* how often a ring may have dropped records */
 	uint64_t n_records;   /* collected so far */
 	bool started;         /* while false, only names and mappings reach the log */
 	bool stray;           /* the kernel has enabled events while stopped, as an exec does */

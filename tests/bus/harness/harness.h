@@ -46,7 +46,8 @@ extern struct world world;
 void broker_start(void);
 void broker_expect_exit(int status);
 void broker_reload(const char *json);
-const char *broker_log(void); /* its last few KiB */
+const char *broker_check_config(void); /* what --check-config prints of the file, which must be valid */
+const char *broker_log(void);          /* its last few KiB */
 unsigned broker_count_fds(void);
 uint64_t broker_count_io(const char *counter); /* one of those in /proc/PID/io */
 

@@ -136,6 +136,18 @@ void world_start(const char *machine, const char *limits)
 	broker_start();
 }
 
+const char *broker_check_config(void)
+{
+	pid_t pid =
+		spawn("check.log", (const char *[]){BROKER_PATH, "--sysfs", world.dir.path, "--check-config",
+						    SCRATCH_PATH(&world.dir, "sinkd.json"), NULL});
+	int status;
+
+	assert_ok(waitpid(pid, &status, 0));
+	assert_int_equal(status, 0);
+	return read_log("check.log");
+}
+
 void broker_reload(const char *json)
 {
 	assert_ok(truncate(SCRATCH_PATH(&world.dir, "broker.log"), 0));

@@ -10,8 +10,7 @@
 
 static const char *const phases[PHASES] = {"",        "WAITING",  "OPENING", "BACKING_OFF",
 					   "GRANTED", "YIELDING", "ENDING",  "ENDED"};
-static const char *const inputs[INPUTS] = {"grant", "ready", "blocked", "outdated",
-					   "retry", "yield", "end",     "closed"};
+static const char *const inputs[INPUTS] = {"grant", "ready", "blocked", "retry", "yield", "end", "closed"};
 
 static bool has_grant(enum phase phase)
 {
@@ -55,8 +54,7 @@ TEST(a_grant_goes_only_when_it_has_closed_and_comes_only_by_opening)
 			continue;
 		assert_int_equal(has_grant(phase) && !has_grant(next),
 				 input == INPUT_CLOSED || input == INPUT_BLOCKED);
-		assert_int_equal(!has_grant(phase) && has_grant(next),
-				 next == PHASE_OPENING && input != INPUT_OUTDATED);
+		assert_int_equal(!has_grant(phase) && has_grant(next), next == PHASE_OPENING);
 	}
 }
 
