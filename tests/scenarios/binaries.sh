@@ -52,20 +52,10 @@ reused_addresses_are_warned_of() {
 	expect_calls perf.data alpha 1000
 }
 
-scenario a_snapshot_outlives_its_container kernel=7.3
-a_snapshot_outlives_its_container() {
-	mkdir root
-	spawn root unshare --mount sh -c \
-		"mount -t tmpfs tmpfs root && cp $(type -P alpha) root/app && exec root/app --wait go 1000"
-	local target=$!
-	await_gate go
-	expect_status 0 sinkctl acquire --name boxed --flight 4M -p $target
-	expect_no_match stderr warning
-	open_gate go
-	expect_exit 0 $target
-	wait_for lease_is boxed ended
-
-	expect_status 0 sinkctl snapshot boxed
-	expect_no_match stderr warning
-	expect_calls perf.data alpha 1000
+scenario a_child_in_a_pid_namespace_is_warned_of kernel=7.3
+a_child_in_a_pid_namespace_is_warned_of() {
+	expect_status 0 as alice sinkctl record -- unshare -Urpf in-threads 10 10
+	expect_stderr 'PID namespace'
+	expect_status 0 as alice sinkctl record -- unshare -Urf in-threads 10 10
+	expect_no_match stderr 'PID namespace'
 }
