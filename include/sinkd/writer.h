@@ -13,7 +13,8 @@ enum sinkd_writer_flags {
 	SINKD_WRITE_STREAM = 0x1,            /* copy the stream to any fd, instead of making perf.data */
 	SINKD_WRITE_NO_BUILD_ID_CACHE = 0x2, /* perf's -N: leave its cache, ~/.debug, alone */
 	SINKD_WRITE_NO_BUILD_IDS = 0x4,      /* perf's -B: no build-id table, and no cache either */
-	SINKD_WRITE_KEEP_DATA = 0x8, /* chunks keep their data for the caller, at the cost of a copy */
+	SINKD_WRITE_KEEP_DATA = 0x8,    /* chunks keep their data for the caller, at the cost of a copy */
+	SINKD_WRITE_AWAIT_CLOSE = 0x10, /* after END, wait for the input to close; since 1.1 */
 };
 
 /*

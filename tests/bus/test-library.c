@@ -331,6 +331,36 @@ TEST(a_launch_runs_only_once_it_is_traced)
 	sinkd_launch_free(launch);
 }
 
+TEST(more_processes_than_a_message_has_fds)
+{
+	struct sinkd_details *details;
+	pid_t children[20];
+
+	FOREACH_ELEMENT(child, children) {
+		*child = fork();
+		if (*child == 0)
+			_exit((int)sleep(60));
+		sinkd_request_add_process(request, *child);
+	}
+	int r = sinkd_acquire(client, request, &lease, &error);
+	if (r >= 0)
+		r = sinkd_get_details(client, sinkd_lease_get_info(lease)->id, &details, &error);
+	FOREACH_ELEMENT(child, children) {
+		(void)kill(*child, SIGKILL);
+		(void)waitpid(*child, NULL, 0);
+	}
+	if (r < 0) {
+		fail_msg("%s", error.message);
+		return;
+	}
+
+	assert_int_equal(details->scope, SINKD_SCOPE_PROCESSES);
+	assert_int_equal(details->n_pids, 1 + ELEMENTSOF(children));
+	FOREACH_ELEMENT(child, children)
+		assert_non_null(memmem(details->pids, details->n_pids * sizeof(pid_t), child, sizeof(pid_t)));
+	sinkd_details_free(details);
+}
+
 #define LIBRARY_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char **argv)
@@ -345,6 +375,7 @@ int main(int argc, char **argv)
 		LIBRARY_TEST(a_cancelled_acquire_leaves_no_lease),
 		LIBRARY_TEST(the_daemons_death_and_return),
 		LIBRARY_TEST(the_buss_death),
+		LIBRARY_TEST(more_processes_than_a_message_has_fds),
 		LIBRARY_TEST(a_launch_runs_only_once_it_is_traced),
 	};
 

@@ -10,7 +10,7 @@
 
 #define WRITER_FLAGS                                                                     \
 	(SINKD_WRITE_STREAM | SINKD_WRITE_NO_BUILD_ID_CACHE | SINKD_WRITE_NO_BUILD_IDS | \
-	 SINKD_WRITE_KEEP_DATA)
+	 SINKD_WRITE_KEEP_DATA | SINKD_WRITE_AWAIT_CLOSE)
 
 struct sinkd_writer {
 	struct sinkd_reader *reader;
@@ -214,5 +214,7 @@ int sinkd_writer_run(struct sinkd_writer *writer, struct sinkd_error *error)
 		return r;
 	if (writer->failure.code < 0)
 		return error_forward(error, &writer->failure);
-	return r < 0 ? r : reader_check_nothing_follows(writer->reader, error);
+	return r < 0 ? r
+		     : reader_check_nothing_follows(writer->reader, writer->flags & SINKD_WRITE_AWAIT_CLOSE,
+						    error);
 }

@@ -14,7 +14,8 @@
 /* Memory grows with the bytes that really come, whatever length a frame claims. */
 #define READ_STEP MIB
 
-/* After END, how long to wait for a pipe either to close or to bring more. */
+/* How long to wait after END for a pipe to close or bring more. A caller may hold its other end open for
+ * good. */
 #define CLOSE_WAIT_MSEC 1000
 
 int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *error)
@@ -301,20 +302,21 @@ const struct sinkd_frame *reader_close_frame(struct sinkd_reader *reader)
 	return frame->type != 0 && reader->inferred.state == INFERRED_NOTHING ? frame : NULL;
 }
 
-static bool has_more_input(int fd)
+static bool has_more_input(int fd, int timeout_msec)
 {
 	struct stat status;
 	int waiting = 0;
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		return lseek(fd, 0, SEEK_CUR) < status.st_size;
-	(void)poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, CLOSE_WAIT_MSEC);
+	(void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_msec));
 	return ioctl(fd, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
-int reader_check_nothing_follows(const struct sinkd_reader *reader, struct sinkd_error *error)
+int reader_check_nothing_follows(const struct sinkd_reader *reader, bool await_close,
+				 struct sinkd_error *error)
 {
-	if (reader->local || !has_more_input(reader->fd))
+	if (reader->local || !has_more_input(reader->fd, await_close ? -1 : CLOSE_WAIT_MSEC))
 		return 0;
 	return report_bad_stream(
 		error,

@@ -60,7 +60,8 @@ const struct sinkd_frame *reader_close_frame(struct sinkd_reader *reader);
 /* Once the stream is over, returns any inferred gap, then the END that waited for it, then NULL. */
 const struct sinkd_frame *reader_take_inferred(struct sinkd_reader *reader);
 /* After END, fails if the input goes on, as when two streams were joined. It consumes nothing. */
-int reader_check_nothing_follows(const struct sinkd_reader *reader, struct sinkd_error *error);
+int reader_check_nothing_follows(const struct sinkd_reader *reader, bool await_close,
+				 struct sinkd_error *error);
 
 /* Reports a read or splice of the reader's fd that gave 0 or -1. */
 int reader_report_short_read(struct sinkd_reader *reader, ssize_t result, struct sinkd_error *error);

@@ -88,7 +88,7 @@ static int convert_pipe(int input, const struct output *output, unsigned flags, 
 	outlast_one_interrupt(output);
 	int r = sinkd_reader_new(input, &reader, error);
 	if (r >= 0)
-		r = sinkd_writer_new(reader, output->fd, flags, &writer, error);
+		r = sinkd_writer_new(reader, output->fd, flags | SINKD_WRITE_AWAIT_CLOSE, &writer, error);
 	if (r < 0)
 		return r;
 

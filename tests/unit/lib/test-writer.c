@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "fileio.h"
 #include "format.h"
@@ -438,6 +439,29 @@ TEST(joined_recordings_are_refused)
 	assert_twice_is_refused(&file, false, advice);
 }
 
+TEST(a_second_stream_is_awaited_however_late)
+{
+	_cleanup_synthetic_ struct synthetic stream = {0};
+	_cleanup_close_ int output = file_of(NULL, 0);
+	int fds[2];
+
+	put_segment(&stream);
+	put_end(&stream, SINKD_REASON_RELEASED, NULL);
+	assert_ok(pipe(fds));
+	assert_ok(write_full(fds[1], stream.bytes.data, stream.bytes.size));
+	pid_t child = fork();
+	if (child == 0) {
+		sleep(2); /* longer than the wait without the flag */
+		_exit(write_full(fds[1], stream.bytes.data, stream.bytes.size) < 0);
+	}
+	close(fds[1]);
+
+	assert_int_equal(sinkd_convert(fds[0], output, NO_CACHE | SINKD_WRITE_AWAIT_CLOSE, NULL, &error),
+			 -EBADMSG);
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	close(fds[0]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -454,6 +478,7 @@ int main(void)
 		cmocka_unit_test(an_early_end_is_a_gap_in_the_file),
 		cmocka_unit_test(a_file_without_trace_is_not_complete),
 		cmocka_unit_test(joined_recordings_are_refused),
+		cmocka_unit_test(a_second_stream_is_awaited_however_late),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
