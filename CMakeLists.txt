@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sinkd VERSION 1.0.0 DESCRIPTION "A broker for Arm CoreSight trace sinks" LANGUAGES C)
+project(sinkd VERSION 1.1.0 DESCRIPTION "A broker for Arm CoreSight trace sinks" LANGUAGES C)
 
 option(SINKD_BUILD_TESTS "Build the host tests" OFF)
 option(SINKD_BUILD_WORKLOADS "Build the programs that scenarios trace" OFF)
