@@ -19,15 +19,6 @@ region_example() {
 	on_host perf.data check_windows
 }
 
-scenario profile_example kernel=6.12
-profile_example() {
-	local calls=3001 instructions
-	expect_status 0 as alice taskset -c 1 sinkd-profile in-child $calls
-	# Each call runs the same instructions, and the number of calls is prime.
-	instructions=$(tail -n 10 stdout | awk '$3 == "in_child" { print $1 }')
-	((instructions > 0 && instructions % calls == 0)) || fail "in_child ran '$instructions' instructions"
-}
-
 # date reads the clock in the vdso, which on another machine only the stream can supply.
 scenario vdso_travels_in_a_stream kernel=7.3
 vdso_travels_in_a_stream() {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The Debian packages, on a board that has never seen sinkd.
 
-PACKAGE_NAMES=(sinkd sinkctl libsinkd-dev libsinkd1)
+PACKAGE_NAMES=(sinkd sinkctl libsinkd-decode-dev libsinkd-decode1 libsinkd-dev libsinkd1)
 
 scenario install_record_upgrade_purge bare kernel=6.12 timeout=400
 install_record_upgrade_purge() {
@@ -14,6 +14,8 @@ install_record_upgrade_purge() {
 	systemd-sysusers --inline 'm alice sinkd'
 	as alice sinkctl record -- alpha 10000
 	expect_calls --perf all perf.data alpha 10000
+	expect_status 0 as alice sinkctl report
+	expect_stdout ' 10000  alpha '
 
 	local before
 	before=$(systemctl show --value -p InvocationID sinkd)

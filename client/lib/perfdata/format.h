@@ -124,6 +124,18 @@ struct record_auxtrace {
 	uint32_t reserved;
 };
 
+#define FEATURE_BUILD_ID 2
+#define MISC_BUILD_ID_SIZE 0x8000U
+
+/* The path follows. */
+struct build_id_entry {
+	struct perf_event_header header;
+	int32_t pid;
+	uint8_t bytes[BUILD_ID_MAX];
+	uint8_t size;
+	uint8_t reserved[3];
+};
+
 #define RECORD_HEADER(record_type, record)                    \
 	{                                                     \
 		.type = (record_type), .size = sizeof(record) \

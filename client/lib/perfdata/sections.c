@@ -7,17 +7,6 @@
 
 #define STRING_ALIGN 64U
 #define CLOCK_DATA_VERSION 1U
-#define MISC_BUILD_ID_SIZE 0x8000U
-
-/* The path follows. */
-struct build_id_entry {
-	struct perf_event_header header;
-	int32_t pid;
-	uint8_t bytes[BUILD_ID_MAX];
-	uint8_t size;
-	uint8_t reserved[3];
-};
-
 struct contents {
 	const struct file_head *head;
 	const struct binaries *binaries;
@@ -176,9 +165,15 @@ static const struct feature {
 	unsigned number;
 	void (*put)(const struct contents *contents, struct buffer *buffer);
 } features[] = {
-	{2, put_build_ids},    {3, put_host_name},  {4, put_release},
-	{6, put_architecture}, {7, put_cpu_counts}, {11, put_command_line},
-	{12, put_events},      {18, put_index},     {29, put_clocks},
+	{FEATURE_BUILD_ID, put_build_ids},
+	{3, put_host_name},
+	{4, put_release},
+	{6, put_architecture},
+	{7, put_cpu_counts},
+	{11, put_command_line},
+	{12, put_events},
+	{18, put_index},
+	{29, put_clocks},
 };
 
 int sections_write(int fd, uint64_t offset, struct file_head *head, const struct binaries *binaries,
