@@ -14,6 +14,7 @@ _sinkctl_values() { # SINKCTL FLAG
 	case $2 in
 	--drain) printf '%s\n' auto gapless off ;;
 	-F | --freq) echo max ;;
+	--format) printf '%s\n' flamegraph folded timeline lcov autofdo bolt ;;
 	--priority) printf '%s\n' background normal high ;;
 	-e | --event) printf '%s\n' cs_etm//u cs_etm//k cs_etm//uk cpu-clock page-faults cycles ;;
 	-p | --pid | -t | --tid) (cd /proc && printf '%s\n' [0-9]*) ;;
@@ -54,11 +55,11 @@ _sinkctl() {
 
 	# bash splits --flag=value into three words.
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-	if [[ $previous == -o || $previous == --output || $previous == --summary ]]; then
+	if [[ $previous == -o || $previous == --output || $previous =~ ^--(summary|symfs|binary)$ ]]; then
 		compopt -o default
 	elif _sinkctl_takes_value "$help" "$previous"; then
 		_sinkctl_offer "$current" < <(_sinkctl_values "$sinkctl" "$previous")
-	elif [[ $current != -* && $subcommand == convert ]]; then
+	elif [[ $current != -* && $subcommand =~ ^(convert|report|export)$ ]]; then
 		compopt -o default
 	elif [[ $current != -* && $help == *'] LEASE'* ]]; then
 		_sinkctl_offer "$current" < <(_sinkctl_leases "$sinkctl")

@@ -43,6 +43,16 @@ static const struct subcommand subcommands[] = {
 	 {command_convert},
 	 " FILE|-",
 	 "Make a perf.data from a stream, or from a recording that was cut short"},
+	{"report",
+	 SYNTAX_REPORT,
+	 {command_report},
+	 " [FILE|-]",
+	 "List a recording's functions, its call tree or its last branches"},
+	{"export",
+	 SYNTAX_EXPORT,
+	 {command_export},
+	 " --format FORMAT [FILE|-]",
+	 "Make a flame graph, a timeline, coverage or a compiler's profile"},
 	{"start", SYNTAX_LEASE, {.method = sinkd_lease_start_async}, " LEASE", "Turn a session's tracing on"},
 	{"stop",
 	 SYNTAX_LEASE,
@@ -86,7 +96,7 @@ static void print_overview(FILE *file)
 		file);
 	FOREACH_ELEMENT(subcommand, subcommands)
 		(void)fprintf(file, "  %-9s %s\n", subcommand->name, subcommand->purpose);
-	(void)fputs("\nTo begin:  sinkctl record -- ./app && perf report\n"
+	(void)fputs("\nTo begin:  sinkctl record -- ./app && sinkctl report\n"
 		    "See also 'sinkctl COMMAND --help', 'sinkctl --version' and 'man sinkctl'.\n",
 		    file);
 }

@@ -6,7 +6,7 @@ function(sinkd_unit_test name)
   add_test(NAME unit/${name} COMMAND test-${name})
 endfunction()
 
-foreach(area common daemon capture lib sinkctl)
+foreach(area common daemon capture lib decode sinkctl)
   add_subdirectory(${area})
 endforeach()
 

@@ -9,6 +9,9 @@ int command_acquire(const struct options *options);
 int command_attach(const struct options *options); /* and snapshot */
 int command_convert(const struct options *options);
 
+int command_report(const struct options *options);
+int command_export(const struct options *options);
+
 /* start, stop, renew, release, discard and revoke. */
 typedef struct sinkd_call *lease_method(struct sinkd_lease *lease);
 int command_call(const struct options *options, lease_method *method);

@@ -203,6 +203,19 @@ static int check_record(struct options *options, struct failure *failure)
 	return 0;
 }
 
+static int check_decoding(const struct options *options, struct failure *failure)
+{
+	if (options->last > 0 && (options->tree || options->percent_limit > 0))
+		return fail(failure, -EINVAL, "--last does not go with --tree or --percent-limit");
+	if (options->syntax == SYNTAX_EXPORT && options->format == FORMAT_UNSET)
+		return fail(failure, -EINVAL, "export needs --format: " EXPORT_FORMATS);
+	if (options->binary && options->format < FORMAT_LCOV)
+		return fail(failure, -EINVAL, "--binary is for the formats lcov, autofdo and bolt");
+	if (options->max_slices > 0 && options->format != FORMAT_TIMELINE)
+		return fail(failure, -EINVAL, "--max-slices is for the format timeline");
+	return 0;
+}
+
 static int check_options(const struct command_line *line, struct failure *failure)
 {
 	struct options *options = line->options;
@@ -213,6 +226,8 @@ static int check_options(const struct command_line *line, struct failure *failur
 			r = settle_events(line, failure);
 		return r >= 0 && line->syntax == SYNTAX_RECORD ? check_record(options, failure) : r;
 	}
+	if (line->syntax & (SYNTAX_REPORT | SYNTAX_EXPORT))
+		return check_decoding(options, failure);
 	if (line->syntax == SYNTAX_LISTING || (options->operand && *options->operand))
 		return 0;
 	if (line->syntax == SYNTAX_CONVERT)

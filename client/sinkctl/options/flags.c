@@ -13,6 +13,8 @@
 #define UNIT_NAME_MAX 255
 #define DELAY_TEXT_MAX 512
 #define PIDS_TEXT_MAX 1024
+#define LAST_STEPS_MAX 1000000
+#define SLICES_MAX 100000000
 #define FREQUENCY_MAX 100000 /* the daemon lowers it to the kernel's limit */
 
 static int parse_task(const char *flag, const char *value, pid_t *ret, struct failure *failure)
@@ -307,7 +309,69 @@ static int set_summary(struct options *options, const char *value, struct failur
 	return parse_path("--summary", value, &options->summary, failure);
 }
 
+static int set_thread(struct options *options, const char *value, struct failure *failure)
+{
+	if (options->tid > 0 || strchr(value, ','))
+		return fail(failure, -EINVAL, "--thread takes one id; leave it out for all threads");
+	return parse_task("--thread", value, &options->tid, failure);
+}
+
+static int set_symfs(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_path("--symfs", value, &options->symfs, failure);
+}
+
+static int set_binary(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_path("--binary", value, &options->binary, failure);
+}
+
+static int parse_count(const char *flag, const char *value, size_t most, size_t *ret, struct failure *failure)
+{
+	uint64_t count;
+
+	if (parse_u64(value, &count) < 0 || count == 0 || count > most)
+		return fail(failure, -EINVAL, "%s takes a number from 1 to %zu, not '%s'", flag, most, value);
+	*ret = count;
+	return 0;
+}
+
+static int set_last(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_count("--last", value, LAST_STEPS_MAX, &options->last, failure);
+}
+
+static int set_max_slices(struct options *options, const char *value, struct failure *failure)
+{
+	return parse_count("--max-slices", value, SLICES_MAX, &options->max_slices, failure);
+}
+
+static int set_percent_limit(struct options *options, const char *value, struct failure *failure)
+{
+	char *end;
+
+	options->percent_limit = strtod(value, &end);
+	if (end == value || *end != '\0' || !(options->percent_limit >= 0 && options->percent_limit <= 100))
+		return fail(failure, -EINVAL, "--percent-limit takes a number from 0 to 100, not '%s'",
+			    value);
+	return 0;
+}
+
+static int set_format(struct options *options, const char *value, struct failure *failure)
+{
+	static const char *const names[] = {[FORMAT_FLAMEGRAPH] = "flamegraph", [FORMAT_FOLDED] = "folded",
+					    [FORMAT_TIMELINE] = "timeline",     [FORMAT_LCOV] = "lcov",
+					    [FORMAT_AUTOFDO] = "autofdo",       [FORMAT_BOLT] = "bolt"};
+	int index = name_lookup(names, ELEMENTSOF(names), value);
+
+	if (index < 0)
+		return fail(failure, -EINVAL, "--format takes " EXPORT_FORMATS ", not '%s'", value);
+	options->format = (enum export_format)index;
+	return 0;
+}
+
 #define RECORD SYNTAX_RECORD
+#define DECODER (SYNTAX_REPORT | SYNTAX_EXPORT)
 #define REQUEST (SYNTAX_RECORD | SYNTAX_ACQUIRE)
 #define WRITER (SYNTAX_RECORD | SYNTAX_ATTACH | SYNTAX_SNAPSHOT | SYNTAX_CONVERT)
 #define PROMPTER (REQUEST | SYNTAX_ATTACH | SYNTAX_SNAPSHOT | SYNTAX_LEASE)
@@ -374,8 +438,22 @@ const struct flag flags[] = {
 	{WRITER & ~SYNTAX_CONVERT, 0, "summary", "FILE", "Write the outcome to FILE as JSON",
 	 VALUE(set_summary)},
 
-	{SYNTAX_LISTING | SYNTAX_ACQUIRE, 0, "json", NULL, "Print JSON", SWITCH(json)},
-	{WRITER | SYNTAX_ACQUIRE, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
+	{SYNTAX_REPORT, 0, "tree", NULL, "Show the call tree", SWITCH(tree)},
+	{SYNTAX_REPORT, 0, "percent-limit", "PERCENT", "Leave out what has less of the total",
+	 VALUE(set_percent_limit)},
+	{SYNTAX_REPORT, 0, "last", "COUNT", "Show the last branches of the thread that ran last",
+	 VALUE(set_last)},
+	{SYNTAX_EXPORT, 0, "format", "FORMAT", EXPORT_FORMATS, VALUE(set_format)},
+	{SYNTAX_EXPORT, 'o', "output", "FILE", "Write FILE instead of standard output", VALUE(set_output)},
+	{SYNTAX_EXPORT, 0, "binary", "FILE", "For lcov, autofdo and bolt: only this program or library",
+	 VALUE(set_binary)},
+	{SYNTAX_EXPORT, 0, "max-slices", "COUNT", "For timeline: keep this many of the longest calls",
+	 VALUE(set_max_slices)},
+	{DECODER, 0, "thread", "TID", "Only this thread", VALUE(set_thread)},
+	{DECODER, 0, "symfs", "DIR", "Look for binaries below DIR instead of /", VALUE(set_symfs)},
+
+	{SYNTAX_LISTING | SYNTAX_ACQUIRE | SYNTAX_REPORT, 0, "json", NULL, "Print JSON", SWITCH(json)},
+	{WRITER | SYNTAX_ACQUIRE | DECODER, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
 	{WRITER & ~SYNTAX_CONVERT, 'v', "verbose", NULL, "Print what was opened; with -vv, in detail",
 	 VALUE(add_verbosity)},
 	{RECORD, 0, "dry-run", NULL, "Only check the command line", SWITCH(dry_run)},

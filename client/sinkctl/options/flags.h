@@ -4,7 +4,7 @@
 
 #include "options.h"
 
-#define FLAGS_MAX 64
+#define FLAGS_MAX 80
 
 /* The value is NULL for a flag whose optional value was left out. */
 typedef int flag_parser(struct options *options, const char *value, struct failure *failure);

@@ -21,7 +21,21 @@ enum syntax {
 	SYNTAX_CONVERT = 1 << 4,
 	SYNTAX_LEASE = 1 << 5,
 	SYNTAX_LISTING = 1 << 6,
+	SYNTAX_REPORT = 1 << 7,
+	SYNTAX_EXPORT = 1 << 8,
 };
+
+enum export_format {
+	FORMAT_UNSET,
+	FORMAT_FLAMEGRAPH,
+	FORMAT_FOLDED,
+	FORMAT_TIMELINE,
+	FORMAT_LCOV,
+	FORMAT_AUTOFDO,
+	FORMAT_BOLT,
+};
+
+#define EXPORT_FORMATS "flamegraph, folded, timeline, lcov, autofdo or bolt"
 
 /* -D: tracing starts off, and flips at each of these times. */
 struct delay {
@@ -38,7 +52,7 @@ struct options {
 	unsigned verbosity;
 	bool dry_run;
 	bool no_ask_password;
-	const char *operand; /* a lease, or convert's input */
+	const char *operand; /* a lease, or a recording to read */
 
 	char *const *command;
 	pid_t pids[PIDS_MAX];
@@ -84,6 +98,14 @@ struct options {
 	bool no_build_ids;
 	bool no_build_id_cache;
 	bool fail_on_gap;
+
+	const char *symfs;
+	bool tree;
+	double percent_limit;
+	size_t last;
+	enum export_format format;
+	const char *binary;
+	size_t max_slices;
 };
 
 static inline bool options_name_task(const struct options *options)
