@@ -8,7 +8,8 @@
 /* Goes by the kernel's count of time, since a task that was on the CPU all along leaves no switch record. */
 static void check_untraced(struct coverage *coverage, struct collector *collector, unsigned cpu, uint64_t now)
 {
-	uint64_t total = ring_time_running(&collector->events->rings[cpu], ROLE_SWITCHES);
+	enum role role = collector->events->style.merged ? ROLE_TRACKING : ROLE_SWITCHES;
+	uint64_t total = ring_time_running(&collector->events->rings[cpu], role);
 
 	if (total > coverage->untraced_nsec[cpu] && collector->started) {
 		uint64_t spent = total - coverage->untraced_nsec[cpu];

@@ -173,7 +173,7 @@ static int tick(struct worker *worker)
 	if (r >= 0 && now_nsec(CLOCK_MONOTONIC) >= coverage_next_due(&worker->coverage, &worker->collector))
 		r = coverage_check(&worker->coverage, &worker->collector);
 	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), false, &worker->writer.frames);
-	return r < 0 ? r : log_writer_report(&worker->writer, CAPTURE_WROTE);
+	return r < 0 ? r : log_writer_report_soon(&worker->writer);
 }
 
 static int wait_until(struct pollfd *fds, size_t n, uint64_t deadline)

@@ -58,9 +58,10 @@ measure_server() {
 	done
 }
 
+# Beside 2,000 threads, the forks would take minutes under either recorder.
 record_beside_idle() { # NAME THREADS RECORDER...
 	local jobs forks
-	taskset -c 1 beside-idle "$2" go >took &
+	taskset -c 1 beside-idle "$2" $(($2 > 400 ? 0 : 100)) go >took &
 	await test -p go
 	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2
 	wait $!

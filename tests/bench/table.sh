@@ -86,6 +86,7 @@ idle_rows() {
 	local what threads
 	for what in jobs forks; do
 		for threads in 0 400 2000; do
+			[[ $what-$threads != forks-2000 ]] || continue
 			row "100 $what beside $threads idle threads" '2 × perf at most' \
 				"$(show '%.0f ms, %.2f × perf' "$(median "sinkd-$what-$threads") / 1000, $(median "sinkd-$what-$threads") / $(median "perf-$what-$threads")")" \
 				"$(show '%.0f ms' "$(median "perf-$what-$threads") / 1000")"

@@ -254,6 +254,29 @@ a_snapshot_drains_a_running_target() {
 	(($(jq .bytes summary) > bytes)) || fail "the snapshot left trace in the sink"
 }
 
+scenario many_idle_threads_change_nothing topology=split kernel=6.12
+many_idle_threads_change_nothing() {
+	local lease
+	spawn alice taskset -c 1 beside-idle 20 10 go
+	local target=$!
+	await_gate go
+	lease=$(as alice sinkctl acquire --sink tmc_etr0 -p $target)
+	as alice sinkctl stop "$lease"
+	taskset -a -p -c 3 $target
+	kill -STOP $target
+	wait_for grep -q '(stopped)' /proc/$target/status
+	taskset -a -p -c 1 $target
+	kill -CONT $target
+
+	# What it did on an untraced CPU while the lease was stopped is no gap.
+	as alice sinkctl start "$lease"
+	open_gate go
+	wait $target
+	as alice sinkctl attach "$lease" --summary summary -o perf.data
+	expect_complete summary
+	expect_calls perf.data job 1000
+}
+
 worker_switches() {
 	awk '/ctxt_switches/ { sum += $2 } END { print sum }' /proc/"$(pgrep -x sinkd-capture)"/task/*/status
 }

@@ -1,7 +1,7 @@
-/* usage: beside-idle THREADS GATE
+/* usage: beside-idle THREADS FORKS GATE
  * Makes that many threads that only sleep, and waits at the gate. Then it hands 100 jobs, of 10 calls of
- * job() each, to one more thread, and forks 100 children that exit at once. Prints the microseconds that the
- * jobs and the forks took. */
+ * job() each, to one more thread, and forks that many children that exit at once. Prints the microseconds
+ * that the jobs and the forks took. */
 #include <err.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -14,7 +14,7 @@
 #include "workload.h"
 
 enum {
-	TIMES = 100,
+	JOBS = 100,
 	STACK_SIZE = 128 << 10,
 };
 
@@ -25,7 +25,8 @@ static sem_t posted, finished;
 static void *sleep_forever(void *unused)
 {
 	sem_post(&finished);
-	pause();
+	for (;;)
+		pause();
 	return unused;
 }
 
@@ -63,12 +64,12 @@ static void fork_and_wait(void)
 		err(EXIT_FAILURE, "cannot run a child");
 }
 
-static long usec_for(void (*step)(void))
+static long usec_for(void (*step)(void), long times)
 {
 	struct timespec start, end;
 
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (int i = 0; i < TIMES; i++)
+	for (long i = 0; i < times; i++)
 		step();
 	clock_gettime(CLOCK_MONOTONIC, &end);
 	return (end.tv_sec - start.tv_sec) * 1000000 + (end.tv_nsec - start.tv_nsec) / 1000;
@@ -76,16 +77,16 @@ static long usec_for(void (*step)(void))
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		errx(EXIT_FAILURE, "usage: beside-idle THREADS GATE");
+	if (argc != 4)
+		errx(EXIT_FAILURE, "usage: beside-idle THREADS FORKS GATE");
 	sem_init(&posted, 0, 0);
 	sem_init(&finished, 0, 0);
 	for (long i = strtol(argv[1], NULL, 10); i > 0; i--)
 		start_thread(sleep_forever);
 	start_thread(run_jobs);
 
-	workload_pass_gate(argv[2]);
-	long jobs = usec_for(hand_over_job);
-	printf("%ld %ld\n", jobs, usec_for(fork_and_wait));
+	workload_pass_gate(argv[3]);
+	long jobs = usec_for(hand_over_job, JOBS);
+	printf("%ld %ld\n", jobs, usec_for(fork_and_wait, strtol(argv[2], NULL, 10)));
 	return EXIT_SUCCESS;
 }

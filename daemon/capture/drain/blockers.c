@@ -133,8 +133,9 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 static void stand_guard(struct blocker *blocker, const struct ring *ring, uint32_t round)
 {
 	uint64_t patience = blocker->all->realtime ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC;
+	uint64_t crowded = ring->aux_size / (blocker->all->realtime ? 2 : 4);
 
-	while (blocker->called == round && ring_is_crowded(ring) && is_placed(blocker)) {
+	while (blocker->called == round && ring_unread(ring) >= crowded && is_placed(blocker)) {
 		uint64_t now = now_nsec(CLOCK_MONOTONIC), head = ring_head(ring);
 
 		if (head != blocker->ring_head)

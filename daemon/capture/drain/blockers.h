@@ -42,9 +42,10 @@ bool blockers_in_time(const struct blockers *blockers);
 
 /*
  * Makes the blockers of just these CPUs guards, for when the worker is late. A guard that has not been called
- * for an interval wakes by itself, which ends the target's chunk. If its CPU's ring is then crowded, it keeps
- * running until the worker has emptied the ring: a real-time guard stops the target, and an ordinary one
- * halves its speed. `rings` is by CPU number, and must stay mapped. Not for use during a hold.
+ * for an interval wakes by itself, which ends the target's chunk, and keeps running while its CPU's ring is
+ * crowded. A real-time guard thereby stops the target, from half a ring on. An ordinary one only halves the
+ * target's speed, and so begins at a quarter. `rings` is by CPU number, and must stay mapped. Not for use
+ * during a hold.
  */
 void blockers_guard(struct blockers *blockers, const struct ring *rings, struct cpuset cpus,
 		    uint64_t interval_nsec);

@@ -80,7 +80,7 @@ static int pause_cpus(struct drain *drain, struct cpuset cpus)
 	blockers_move_in(drain->blockers, cpus_only(home));
 	int r = begin_pause(&pause);
 	CPUSET_FOREACH(cpu, &cpus)
-		needs_room |= ring_is_crowded(&drain->events->rings[cpu]);
+		needs_room |= ring_unread(&drain->events->rings[cpu]) >= drain->spec->aux_size / 2;
 	if (r >= 0 && needs_room)
 		r = collect_in_pause(&pause);
 

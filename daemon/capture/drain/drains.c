@@ -141,7 +141,8 @@ uint64_t drains_next_look(const struct drains *drains)
 	const struct drain *drain;
 
 	LIST_FOREACH(drain, &drains->all, link)
-		if (drains->collector->started && drain->spec->drain != DRAIN_OFF && !drain->events->eager)
+		if (drains->collector->started && drain->spec->drain != DRAIN_OFF &&
+		    !drain->events->style.eager)
 			due = MIN(due, now_nsec(CLOCK_MONOTONIC) + drain->pace.longest / 2);
 	return due;
 }

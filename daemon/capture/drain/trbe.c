@@ -9,7 +9,8 @@
 
 struct trbes {
 	struct drain drain;
-	struct cpuset guarded;
+	struct cpuset guarded; /* none when CPU-wide, since there are no tasks to follow then */
+	bool behind;
 	uint64_t n_records; /* the collector's, when the worker last went to sleep */
 };
 
@@ -43,27 +44,25 @@ static int flush(struct drain *drain)
 /* The target runs on during the copying, so the next drain is due a period after this one began. */
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
-	struct trbes *trbes = container_of(drain, struct trbes, drain);
-	struct cpuset busy = cpus_and(plan_busy(drain->tracker->target), drain->cpus);
-
 	drain->period_start -= round->took;
 	pace_observe(&drain->pace, round->ran, round->intake.trace_bytes, round->intake.record_bytes);
-
-	/* Several busy tasks can outrun the copying within one round, so they get guards before they have. */
-	bool behind = pace_is_behind(&drain->pace, round->intake.trace_bytes, round->end);
-	if (drain->spec->scope != SCOPE_CPUS && (behind || cpuset_count(&busy) > 1))
-		trbes->guarded = cpus_or(trbes->guarded, busy);
+	container_of(drain, struct trbes, drain)->behind =
+		pace_is_behind(&drain->pace, round->intake.trace_bytes, round->end);
 }
 
+/* Several busy tasks can outrun the copying within one round, so they get guards before they have. */
 static void post_guards(struct drain *drain)
 {
 	struct trbes *trbes = container_of(drain, struct trbes, drain);
-	bool idle =
-		drain->collector->n_records == trbes->n_records && !cpus_any(drain->tracker->target.running);
+	struct cpuset running = cpus_and(drain->tracker->target.running, drain->cpus);
+	bool idle = drain->collector->n_records == trbes->n_records && !cpus_any(running);
 
 	trbes->n_records = drain->collector->n_records;
-	if (idle)
+	if (idle || drain->spec->drain == DRAIN_OFF)
 		trbes->guarded = CPUS_NONE;
+	else if (trbes->behind || cpuset_count(&running) > 1)
+		trbes->guarded =
+			cpus_or(trbes->guarded, cpus_and(plan_busy(drain->tracker->target), drain->cpus));
 	blockers_guard(drain->blockers, drain->events->rings, trbes->guarded, drain->pace.period);
 }
 

@@ -12,9 +12,8 @@
 #define PASSES_MAX 32
 /* The kernel has this many trace IDs for each sink, or in older versions for the whole machine. */
 #define TRACE_IDS 111
-/* Each wakeup makes the target's CPU walk the events of all its threads, which beyond these costs more than a
- * timer. */
-#define EAGER_THREADS_MAX 8
+/* A target with more threads than this gets the cheaper struct event_style. */
+#define FEW_THREADS 8
 /* For the worker's files other than those of threads and events. */
 #define SPARE_FDS 64
 
@@ -67,9 +66,9 @@ static int batch_open(struct buffer *batch, const struct events *events, pid_t t
 	for (enum role role = 0; role < end; role++) {
 		struct event event;
 
-		if (!role_is_used(spec, role))
+		if (!role_is_used(spec, role) || (role == ROLE_SWITCHES && events->style.merged))
 			continue;
-		int r = event_open(spec, role, tid, cpu, events->eager, &event, failure);
+		int r = event_open(spec, role, tid, cpu, events->style, &event, failure);
 		if (r < 0)
 			return r;
 		buffer_append(batch, &event, sizeof(event));
@@ -121,7 +120,7 @@ static int probe(const struct events *events, pid_t tid, unsigned cpu)
 	struct failure ignored;
 	struct event event;
 
-	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, false, &event, &ignored);
+	int r = event_open(events->spec, ROLE_TRACE, tid, cpu, events->style, &event, &ignored);
 	if (r >= 0)
 		event_close(&event);
 	return r;
@@ -173,7 +172,7 @@ static bool needs_passes(const struct spec *spec)
 /* Every event is an open file. Opening them up to the limit would take long, only to fail. */
 static int check_file_limit(const struct events *events, size_t n_threads, struct failure *failure)
 {
-	size_t per_thread = 1 + 2 * cpuset_count(&events->cpus) +
+	size_t per_thread = 1 + (events->style.merged ? 1 : 2) * cpuset_count(&events->cpus) +
 			    (1 + events->spec->n_samples) * cpuset_count(&events->covered);
 	struct rlimit limit;
 
@@ -199,12 +198,15 @@ static int open_new_threads(struct events *events, struct threads *threads, stru
 	if (r < 0)
 		return fail(failure, r == -EMFILE ? -EDQUOT : r, "cannot list the target's threads: %s",
 			    strerror(-r));
+	if (known == 0 && !threads->late) {
+		bool few = threads_count(threads) <= FEW_THREADS;
+
+		events->style.eager = few && events->spec->drain != DRAIN_OFF;
+		events->style.merged = !few && !events->spec->on_exec;
+	}
 	r = check_file_limit(events, threads_count(threads), failure);
 	if (r < 0)
 		return r;
-	if (known == 0 && !threads->late)
-		events->eager =
-			events->spec->drain != DRAIN_OFF && threads_count(threads) <= EAGER_THREADS_MAX;
 	for (size_t i = known; i < threads_count(threads); i++) {
 		r = open_thread(events, threads, threads_at(threads, i), known > 0 || threads->late, failure);
 		if (r < 0)

@@ -12,7 +12,7 @@ struct events {
 	const char *sysfs_root;
 	struct cpuset cpus;    /* the CPUs with a ring of records */
 	struct cpuset covered; /* those of them that are traced */
-	bool eager; /* every record wakes a poll, so the worker can sleep for as long as the target does */
+	struct event_style style;
 	struct ring rings[CPUS_MAX]; /* by CPU number */
 };
 

@@ -46,13 +46,14 @@ static int set_filters(const struct spec *spec, int fd)
 	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, text) < 0 ? negative_errno() : 0;
 }
 
-int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, bool eager,
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event_style style,
 	       struct event *ret, struct failure *failure)
 {
 	union attr attr = attr_build(spec, role, &spec->routes[cpu]);
 	struct event event = {.role = role, .cpu = cpu};
 
-	if (eager)
+	attr.perf.context_switch |= style.merged && role == ROLE_TRACKING;
+	if (style.eager)
 		attr.perf.wakeup_watermark = 1;
 	int r = libperf_open(&attr.perf, tid, cpu, &event.handle);
 	if (r < 0)
@@ -285,13 +286,13 @@ uint64_t ring_head(const struct ring *ring)
 			 : 0;
 }
 
-bool ring_is_crowded(const struct ring *ring)
+uint64_t ring_unread(const struct ring *ring)
 {
 	if (!ring->aux)
-		return false;
+		return 0;
 
 	uint64_t tail = __atomic_load_n(&libperf_control_page(ring->records)->aux_tail, __ATOMIC_ACQUIRE);
-	return ring_head(ring) - tail >= ring->aux_size / 2;
+	return ring_head(ring) - tail;
 }
 
 void ring_note(struct ring *ring, const struct record *record)

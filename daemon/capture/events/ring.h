@@ -7,6 +7,13 @@
 #include "libperf.h"
 #include "record.h"
 
+/* Each wakeup and each exit makes the target's CPU walk all of a ring's events, which many threads make
+ * costly. */
+struct event_style {
+	bool eager;  /* every record wakes a poll, so the worker can sleep for as long as the target does */
+	bool merged; /* the tracking event also does the work of ROLE_SWITCHES, even while stopped */
+};
+
 struct event {
 	struct perf_evsel *handle;
 	enum role role;
@@ -36,9 +43,8 @@ struct ring {
 	uint64_t record_bytes;
 };
 
-/* Opens the event disabled. If `eager`, a ring that it maps wakes a poll at every record. -ESRCH if the
- * thread is gone. */
-int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, bool eager,
+/* Opens the event disabled. -ESRCH if the thread is gone. */
+int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu, struct event_style style,
 	       struct event *ret, struct failure *failure);
 void event_close(struct event *event);
 
@@ -81,8 +87,8 @@ void ring_release(struct ring *ring);
 /* How much trace the kernel has handed over so far. Any thread may ask. */
 uint64_t ring_head(const struct ring *ring);
 
-/* Whether half of the AUX ring or more awaits collection. Any thread may ask. */
-bool ring_is_crowded(const struct ring *ring);
+/* How much of the AUX ring awaits collection. Any thread may ask. */
+uint64_t ring_unread(const struct ring *ring);
 
 static inline struct event *ring_events(const struct ring *ring)
 {

@@ -140,7 +140,10 @@ static void take_record(struct collector *collector, const struct record *record
 	if (collector->forks && type == PERF_RECORD_FORK)
 		note_fork(collector, record);
 	ring_note(ring, record);
-	collector->stray |= !collector->started && !record_describes_tasks(record);
+
+	bool always_on = record_describes_tasks(record) ||
+			 (type == PERF_RECORD_SWITCH && collector->events->style.merged);
+	collector->stray |= !collector->started && !always_on;
 }
 
 int collect_peek(struct collector *collector, struct whereabouts *ret)

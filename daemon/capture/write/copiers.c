@@ -13,7 +13,7 @@
 /* Unless the other threads get this much to copy, waking them and mapping the log costs more than it saves.
  */
 #define PARALLEL_MIN (256 * KIB)
-/* Once in so many writes, the way that was slower is tried again. */
+/* Once in so many writes, the slower way is tried again, unless it took twice as long. */
 #define TRIAL_INTERVAL 64
 
 struct copiers {
@@ -158,8 +158,9 @@ static bool choose_parallel(struct copiers *copiers)
 {
 	const uint64_t *cost = copiers->nsec_per_mib;
 	bool faster = cost[true] > 0 && cost[true] * 5 / 4 < cost[false];
+	bool close = cost[!faster] <= 2 * cost[faster];
 
-	return faster != (copiers->n_writes++ % TRIAL_INTERVAL == 1);
+	return faster != (copiers->n_writes++ % TRIAL_INTERVAL == 1 && close);
 }
 
 int copiers_write(struct copiers *copiers, int fd, const struct copy *copies, size_t n)

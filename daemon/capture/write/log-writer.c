@@ -13,6 +13,9 @@
 #define PENDING_MAX (256 * KIB)
 /* How much more than it wrote the worker trims at once. Trimming a lot would delay the next drain. */
 #define TRIM_EXTRA (4 * MIB)
+/* Each report wakes the broker and every reader, so a trickle of trace is reported in batches. */
+#define REPORT_BYTES (128 * KIB)
+#define REPORT_INTERVAL_NSEC (NSEC_PER_SEC / 10)
 
 int log_writer_open(struct log_writer *writer, uint64_t offset)
 {
@@ -122,6 +125,7 @@ static int send_report(struct log_writer *writer, struct capture_report *report)
 	if (report->kind == CAPTURE_WROTE && writer->whole == writer->reported)
 		return 0;
 
+	writer->reported_at = now_nsec(CLOCK_MONOTONIC);
 	int passed = writer->gate ? writer->gate->check(writer->gate, report->kind != CAPTURE_WROTE) : 1;
 	if (passed <= 0 && !failed)
 		return passed;
@@ -138,6 +142,19 @@ static int send_report(struct log_writer *writer, struct capture_report *report)
 int log_writer_report(struct log_writer *writer, enum capture_report_kind kind)
 {
 	return send_report(writer, &(struct capture_report){.kind = kind});
+}
+
+static uint64_t unreported(const struct log_writer *writer)
+{
+	return writer->offset + writer->frames.size - writer->reported;
+}
+
+int log_writer_report_soon(struct log_writer *writer)
+{
+	if (unreported(writer) < REPORT_BYTES &&
+	    now_nsec(CLOCK_MONOTONIC) < writer->reported_at + REPORT_INTERVAL_NSEC)
+		return writer->error;
+	return log_writer_report(writer, CAPTURE_WROTE);
 }
 
 int log_writer_report_finish(struct log_writer *writer, bool tasks_alive)
@@ -162,6 +179,8 @@ uint64_t log_writer_room(const struct log_writer *writer)
 
 uint64_t log_writer_next_due(const struct log_writer *writer)
 {
+	if (unreported(writer) > 0)
+		return writer->reported_at + REPORT_INTERVAL_NSEC;
 	if (log_writer_room(writer) == UINT64_MAX ||
 	    writer->offset < writer->trim.end + 2 * writer->trim.unit)
 		return UINT64_MAX;

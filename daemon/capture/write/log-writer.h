@@ -23,6 +23,7 @@ struct log_writer {
 	uint64_t offset;
 	uint64_t whole; /* the end of the last frame that was written in full */
 	uint64_t reported;
+	uint64_t reported_at; /* CLOCK_MONOTONIC */
 	const struct capture_control *control;
 	struct log_trim trim;
 	uint64_t trimmed_at; /* the offset when the log was last trimmed */
@@ -42,6 +43,9 @@ void log_writer_sync(struct log_writer *writer);
 /* Writes the frames and tells the broker. CAPTURE_WROTE is left out when there is nothing new. */
 int log_writer_report(struct log_writer *writer, enum capture_report_kind kind);
 
+/* Reports CAPTURE_WROTE, unless there was a report a moment ago and little has been written since. */
+int log_writer_report_soon(struct log_writer *writer);
+
 /* Answers CAPTURE_FINISH. */
 int log_writer_report_finish(struct log_writer *writer, bool tasks_alive);
 
@@ -52,5 +56,6 @@ void log_writer_report_failure(struct log_writer *writer, const struct failure *
 /* How much more the log takes before the first reader loses trace. UINT64_MAX without a reader. */
 uint64_t log_writer_room(const struct log_writer *writer);
 
-/* When an idle worker should report, so as to trim what the reader has taken meanwhile. Or UINT64_MAX. */
+/* When to call log_writer_report_soon again: to catch up, or to trim what the reader has taken. Or
+ * UINT64_MAX. */
 uint64_t log_writer_next_due(const struct log_writer *writer);

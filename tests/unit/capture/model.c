@@ -431,7 +431,7 @@ void blockers_guard(_unused_ struct blockers *blockers, _unused_ const struct ri
 
 static void take_reports(void)
 {
-	while (recv(broker_fd, &outcome->last, sizeof(outcome->last), MSG_DONTWAIT) > 0)
+	for (; recv(broker_fd, &outcome->last, sizeof(outcome->last), MSG_DONTWAIT) > 0; outcome->n_reports++)
 		if (outcome->last.kind == CAPTURE_DONE && began == 0)
 			began = now;
 }

@@ -47,6 +47,7 @@ struct outcome {
 	unsigned n_chunks;
 	unsigned n_pauses;
 	unsigned n_events;
+	unsigned n_reports;
 	unsigned n_sleeps;     /* of the worker */
 	bool eager;            /* every record would wake the worker */
 	unsigned n_threads;    /* of the worker, at the end */

@@ -173,15 +173,26 @@ TEST(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer)
 	struct outcome many = model_run(machine);
 	assert_whole(&many);
 	assert_false(many.eager);
+	assert_int_equal(many.n_events, 21 * 4 * 2);
 }
 
 TEST(too_many_threads_are_refused_before_any_event_is_opened)
 {
-	struct outcome run = model_run((struct machine){.idle_threads = 20, .file_limit = 64 + 13 * 20});
+	struct outcome run = model_run((struct machine){.idle_threads = 20, .file_limit = 64 + 9 * 20});
 
 	assert_int_equal(run.last.failure.error, -EDQUOT);
 	assert_contains(run.last.failure.message, "has 21 threads, and on 4 CPUs sinkd can attach to 20;");
 	assert_int_equal(run.n_events, 0);
+}
+
+TEST(a_trickle_of_trace_is_reported_ten_times_a_second)
+{
+	struct outcome run = model_run(
+		(struct machine){.aux_size = 64 * KIB, .bytes_per_usec = 1, .run_nsec = 1000 * MSEC});
+
+	assert_whole(&run);
+	assert_true(run.n_chunks > 500);
+	assert_in_range(run.n_reports, 10, 25);
 }
 
 TEST(only_arm_waits_for_the_exec)
@@ -257,6 +268,7 @@ int main(void)
 		cmocka_unit_test(only_gapless_waits_for_a_slow_reader),
 		cmocka_unit_test(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer),
 		cmocka_unit_test(too_many_threads_are_refused_before_any_event_is_opened),
+		cmocka_unit_test(a_trickle_of_trace_is_reported_ten_times_a_second),
 		cmocka_unit_test(only_arm_waits_for_the_exec),
 		cmocka_unit_test(the_last_answer_tells_of_tasks_that_live_on),
 		cmocka_unit_test(a_worker_that_fails_saves_its_last_chunk),
