@@ -96,8 +96,10 @@ static int set_up(struct worker *worker, struct failure *failure)
 	if (r < 0)
 		return r;
 
-	/* Only a session that opens events later keeps the means: for a CPU that was offline, or a new
-	 * member. */
+	/*
+	 * Only a session that opens events later keeps the means: for a CPU that was offline, or a new
+	 * member.
+	 */
 	r = privilege_drop(!spec_has_one_target(&worker->order.spec));
 	if (r < 0)
 		return fail(failure, r, "cannot drop the worker's capabilities: %m");
@@ -205,7 +207,9 @@ static void note_hangups(struct events *events, const struct pollfd *fds)
 			ring_watch_next(&events->rings[cpu]);
 }
 
-/* For when no task has the events any more. A group may still have members that are left out, or gain some.
+/*
+ * For when no task has the events any more. A group may still have members that are left out, or gain
+ * some.
  */
 static bool has_lost_target(const struct worker *worker)
 {
@@ -289,7 +293,9 @@ int main(void)
 		return EXIT_USAGE;
 	}
 
-	/* Only the broker ends a worker: by asking for a final drain, or by dying, which closes the socket.
+	/*
+	 * Only the broker ends a worker: by asking for a final drain, or by dying, which closes the
+	 * socket.
 	 */
 	(void)signal(SIGTERM, SIG_IGN);
 	(void)signal(SIGINT, SIG_IGN);

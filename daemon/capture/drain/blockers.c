@@ -85,8 +85,10 @@ static int move_to(unsigned cpu)
 
 void blockers_pause(void)
 {
-	/* A real-time thread yields only to its equals, and the system call makes less trace than a bare
-	 * loop. */
+	/*
+	 * A real-time thread yields only to its equals, and the system call makes less trace than a bare
+	 * loop.
+	 */
 	(void)sched_yield();
 }
 
@@ -128,7 +130,9 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 		linger(blocker, round);
 }
 
-/* A ring that has stopped growing needs no guard: the target has left the CPU, or the worker will never come.
+/*
+ * A ring that has stopped growing needs no guard: the target has left the CPU, or the worker will never
+ * come.
  */
 static void stand_guard(struct blocker *blocker, const struct ring *ring, uint32_t round)
 {

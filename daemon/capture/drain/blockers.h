@@ -50,7 +50,9 @@ bool blockers_in_time(const struct blockers *blockers);
 void blockers_guard(struct blockers *blockers, const struct ring *rings, struct cpuset cpus,
 		    uint64_t interval_nsec);
 
-/* Binds the calling thread to one of the CPUs, or frees it again. Its timer fires on the CPU that it is on.
+/*
+ * Binds the calling thread to one of the CPUs, or frees it again. Its timer fires on the CPU that it is
+ * on.
  */
 void blockers_move_in(struct blockers *blockers, struct cpuset cpus);
 void blockers_move_out(struct blockers *blockers);

@@ -84,7 +84,9 @@ static int pause_cpus(struct drain *drain, struct cpuset cpus)
 	if (r >= 0 && needs_room)
 		r = collect_in_pause(&pause);
 
-	/* On a traced CPU, the worker's timer stops that CPU's tasks even if other CPUs are slow to answer.
+	/*
+	 * On a traced CPU, the worker's timer stops that CPU's tasks even if other CPUs are slow to
+	 * answer.
 	 */
 	if (pause.held && !cpuset_has(&drain->cpus, home))
 		blockers_move_in(drain->blockers, pause.others);

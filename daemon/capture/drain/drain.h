@@ -55,14 +55,18 @@ struct drain_ops {
 
 /* What several strategies need. */
 
-/* Turns tracing off, empties the rings and turns it on again. The kernel fixes a tracer's room at its start.
+/*
+ * Turns tracing off, empties the rings and turns it on again. The kernel fixes a tracer's room at its
+ * start.
  */
 int drain_restart(struct collector *collector, struct cpuset cpus);
 
 /* Reports that something ran, or may have, since tracing went off at `from`. */
 void drain_report_window(const struct drain *drain, uint64_t from, bool possible, const char *what);
 
-/* Makes the target leave its CPUs and collects its trace. Returns through ret_visited the CPUs that it got.
+/*
+ * Makes the target leave its CPUs and collects its trace. Returns through ret_visited the CPUs that it
+ * got.
  */
 typedef int drain_visit_fn(struct drain *drain, uint64_t timeout_nsec, struct cpuset *ret_visited);
 

@@ -167,7 +167,9 @@ static int recover(struct collector *collector)
 	return r;
 }
 
-/* When memory is short, the driver silently gives an ETR a smaller buffer. That shows once the ETR has run.
+/*
+ * When memory is short, the driver silently gives an ETR a smaller buffer. That shows once the ETR has
+ * run.
  */
 static void measure_etrs(struct drain *drain, struct cpuset copied)
 {

@@ -113,7 +113,9 @@ static int batch_attach(struct buffer *batch, struct events *events, struct fail
 	return 0;
 }
 
-/* A thread can have only one trace event for each CPU, so opening another is -EBUSY if it has inherited ours.
+/*
+ * A thread can have only one trace event for each CPU, so opening another is -EBUSY if it has inherited
+ * ours.
  */
 static int probe(const struct events *events, pid_t tid, unsigned cpu)
 {

@@ -27,12 +27,16 @@ int events_open(struct events *events, struct threads *threads, struct gaps *gap
 /* Does the same for threads that have joined the target since. The caller must have the capability for it. */
 int events_adopt(struct events *events, struct threads *threads, struct gaps *gaps, struct failure *failure);
 
-/* False only if the thread is certain to have no trace event, ours or anyone's. This needs the capability
- * too. */
+/*
+ * False only if the thread is certain to have no trace event, ours or anyone's. This needs the capability
+ * too.
+ */
 bool events_may_cover(const struct events *events, pid_t tid);
 
-/* Opens the events afresh for a CPU of a CPU-wide session that has been offline. Returns 0 if it still is,
- * else 1. */
+/*
+ * Opens the events afresh for a CPU of a CPU-wide session that has been offline. Returns 0 if it still is,
+ * else 1.
+ */
 int events_reopen_cpu(struct events *events, unsigned cpu);
 
 /* Enables or disables all but the tracking events, or only those of one role. */

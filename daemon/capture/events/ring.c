@@ -100,7 +100,9 @@ static int map_rings(struct ring *ring, const struct spec *spec, struct event ev
 	if (r >= 0 && event.role == ROLE_TRACE)
 		r = map_aux(ring, spec->aux_size, fd);
 
-	/* The driver answers every refusal with ENOMEM. If it refuses two pages too, memory is not the cause.
+	/*
+	 * The driver answers every refusal with ENOMEM. If it refuses two pages too, memory is not the
+	 * cause.
 	 */
 	if (r == -ENOMEM && ring->records && map_aux(ring, 2 * (uint64_t)getpagesize(), fd) == -ENOMEM)
 		return fail(
@@ -309,7 +311,9 @@ void ring_note(struct ring *ring, const struct record *record)
 	}
 }
 
-/* A TRBE that runs into a tail one byte past the start of a page stops without a record, so tails are even.
+/*
+ * A TRBE that runs into a tail one byte past the start of a page stops without a record, so tails are
+ * even.
  */
 void ring_release(struct ring *ring)
 {

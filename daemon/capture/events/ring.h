@@ -7,8 +7,10 @@
 #include "libperf.h"
 #include "record.h"
 
-/* Each wakeup and each exit makes the target's CPU walk all of a ring's events, which many threads make
- * costly. */
+/*
+ * Each wakeup and each exit makes the target's CPU walk all of a ring's events, which many threads make
+ * costly.
+ */
 struct event_style {
 	bool eager;  /* every record wakes a poll, so the worker can sleep for as long as the target does */
 	bool merged; /* the tracking event also does the work of ROLE_SWITCHES, even while stopped */
@@ -55,7 +57,9 @@ void ring_close(struct ring *ring);
 /* Enables or disables the events of this role. */
 int ring_switch(const struct ring *ring, enum role role, bool on);
 
-/* Makes a running tracer hand over its trace as a chunk and go on. It loses nothing if the sink is its own.
+/*
+ * Makes a running tracer hand over its trace as a chunk and go on. It loses nothing if the sink is its
+ * own.
  */
 int ring_publish(const struct ring *ring, const struct spec *spec);
 

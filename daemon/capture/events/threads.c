@@ -49,8 +49,10 @@ static int add_thread(struct threads *threads, const struct task *process, pid_t
 	return threads->list.error;
 }
 
-/* Reading a task directory skips entries when threads exit meanwhile. Its link count tells how many there
- * are. */
+/*
+ * Reading a task directory skips entries when threads exit meanwhile. Its link count tells how many there
+ * are.
+ */
 static bool is_all_listed(const struct threads *threads, pid_t pid, DIR *directory)
 {
 	struct stat st;
@@ -134,7 +136,9 @@ int threads_init(struct threads *threads, const struct capture_order *order, str
 	if (!spec_has_one_target(&order->spec))
 		return 0;
 
-	/* Before Linux 6.9 a pidfd cannot name a thread, so the target is looked up by number and compared.
+	/*
+	 * Before Linux 6.9 a pidfd cannot name a thread, so the target is looked up by number and
+	 * compared.
 	 */
 	int r = task_from_tid(order->spec.target.tid, &threads->target);
 	if (r == -ESRCH || (r >= 0 && (!task_id_equal(threads->target.id, order->spec.target) ||

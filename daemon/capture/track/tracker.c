@@ -226,7 +226,9 @@ void tracker_note_exec(struct tracker *tracker, const struct record *record)
 	} else if (header->type == PERF_RECORD_MMAP2) {
 		(void)take_exec(tracker, tid);
 	} else if (header->type == PERF_RECORD_EXIT && take_exec(tracker, tid)) {
-		/* An EXIT before the new program's first mapping means that the kernel detached the events.
+		/*
+		 * An EXIT before the new program's first mapping means that the kernel detached the
+		 * events.
 		 */
 		gaps_add(tracker->gaps, loss_at(tracker, record, SINKD_GAP_PRIVILEGED_EXEC),
 			 "process %" PRIu32

@@ -31,8 +31,7 @@ struct tracker {
 	struct cpuset overrun;  /* those of the disabled that ran out of room */
 	bool awaits_exec;       /* the events are off until the target runs an exec */
 	uint64_t last_company;  /* CLOCK_MONOTONIC when two different tasks last ran in a row, or 0 */
-	uint64_t n_intrusions;  /* how often another task came in on a CPU whose tracer a drain had turned off
-				 */
+	uint64_t n_intrusions;  /* how often a task came in on a CPU while its tracer was paused */
 	uint64_t stopped_nsec;  /* how long preempted tasks' CPUs have spent stopping and copying a sink */
 	uint64_t quickest_stop; /* the least time that this has taken, or 0 */
 

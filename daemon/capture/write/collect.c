@@ -100,7 +100,9 @@ static void take_chunk(struct collector *collector, const struct ring *ring, con
 {
 	struct span bytes = ring_chunk(ring, &record->aux);
 
-	/* Trace cannot be decoded without its AUX record. Only a TRBE skips bytes on purpose, to align them.
+	/*
+	 * Trace cannot be decoded without its AUX record. Only a TRBE skips bytes on purpose, to align
+	 * them.
 	 */
 	if (record->aux.offset > ring->aux_next &&
 	    collector->events->spec->routes[ring->cpu].kind != DEVICE_TRBE) {

@@ -10,7 +10,9 @@
 #include "privilege.h"
 
 #define THREADS_MAX 15
-/* Unless the other threads get this much to copy, waking them and mapping the log costs more than it saves.
+/*
+ * Unless the other threads get this much to copy, waking them and mapping the log costs more than it
+ * saves.
  */
 #define PARALLEL_MIN (256 * KIB)
 /* Once in so many writes, the slower way is tried again, unless it took twice as long. */

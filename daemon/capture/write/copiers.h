@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Threads that copy chunks into the log side by side, for when many busy CPUs each fill a ring of their own.
+/*
+ * Threads that copy chunks into the log side by side, for when many busy CPUs each fill a ring of their
+ * own.
  */
 #pragma once
 

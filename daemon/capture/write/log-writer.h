@@ -33,7 +33,9 @@ struct log_writer {
 int log_writer_open(struct log_writer *writer, uint64_t offset);
 void log_writer_close(struct log_writer *writer);
 
-/* Ends the frame that was begun at `start` with these bytes, which must last until the next sync or report.
+/*
+ * Ends the frame that was begun at `start` with these bytes, which must last until the next sync or
+ * report.
  */
 void log_writer_end_frame(struct log_writer *writer, size_t start, const struct span *bytes);
 
@@ -56,6 +58,8 @@ void log_writer_report_failure(struct log_writer *writer, const struct failure *
 /* How much more the log takes before the first reader loses trace. UINT64_MAX without a reader. */
 uint64_t log_writer_room(const struct log_writer *writer);
 
-/* When to call log_writer_report_soon again: to catch up, or to trim what the reader has taken. Or
- * UINT64_MAX. */
+/*
+ * When to call log_writer_report_soon again: to catch up, or to trim what the reader has taken. Or
+ * UINT64_MAX.
+ */
 uint64_t log_writer_next_due(const struct log_writer *writer);

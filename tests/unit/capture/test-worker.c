@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Drives the worker's events, drains and log against the model. A task makes 100 KB of trace a millisecond.
+/*
+ * Drives the worker's events, drains and log against the model. A task makes 100 KB of trace a
+ * millisecond.
  */
 #include "model.h"
 
