@@ -70,6 +70,13 @@ record_beside_idle() { # NAME THREADS RECORDER...
 	rm -f perf.data summary took
 }
 
+# With kernel trace, handling a chunk makes more trace.
+record_idle_machine() { # NAME RECORDER...
+	"${@:2}" -q -e cs_etm// -m,4M -a -o perf.data -- alpha 1000 >&2
+	echo "$1-machine $(($(stat -c %s perf.data) / 1024))"
+	rm perf.data
+}
+
 measure_idle() {
 	local threads
 	ulimit -n 524288
@@ -78,6 +85,8 @@ measure_idle() {
 			record_beside_idle perf $threads "${PERF[@]}"
 			record_beside_idle sinkd $threads "${SINKD[@]}"
 		done
+		record_idle_machine perf perf record --no-bpf-event
+		record_idle_machine sinkd sinkctl record
 	done
 }
 

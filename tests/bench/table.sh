@@ -92,6 +92,9 @@ idle_rows() {
 				"$(show '%.0f ms' "$(median "perf-$what-$threads") / 1000")"
 		done
 	done
+	row "File size of \`-a\` with kernel trace, round 1,000 calls" '3 × perf at most' \
+		"$(mebibytes sinkd-machine), $(show '%.1f × perf' "$(median sinkd-machine) / $(median perf-machine)")" \
+		"$(mebibytes perf-machine)"
 }
 
 mebibytes() { # NAME
