@@ -25,3 +25,12 @@ sinkd_fuzzer(stream RUNS 4000 SEEDS ${PROJECT_SOURCE_DIR}/tests/golden USES sink
 sinkd_fuzzer(frames RUNS 10000 SEEDS ${PROJECT_SOURCE_DIR}/tests/golden USES delivery)
 target_sources(fuzz-frames PRIVATE ${PROJECT_SOURCE_DIR}/client/sinkctl/recording/merge.c)
 target_include_directories(fuzz-frames PRIVATE ${PROJECT_SOURCE_DIR}/client/sinkctl/recording)
+
+# The decoder. The golden recordings name their program as /usr/local/bin/ticks.
+include(${PROJECT_SOURCE_DIR}/tests/unit/decode/Recording.cmake)
+set(golden_root ${CMAKE_CURRENT_BINARY_DIR}/golden-root)
+configure_file(${PROJECT_SOURCE_DIR}/tests/golden/ticks ${golden_root}/usr/local/bin/ticks COPYONLY)
+sinkd_fuzzer(recording RUNS 4000 SEEDS ${PROJECT_SOURCE_DIR}/tests/golden USES recording sinkd-decode-static)
+target_compile_definitions(fuzz-recording PRIVATE GOLDEN_ROOT="${golden_root}")
+sinkd_fuzzer(trace RUNS 4000 SEEDS ${seeds}/trace USES recording sinkd-decode-static)
+sinkd_fuzzer(binary RUNS 4000 SEEDS ${PROJECT_BINARY_DIR}/decode-program USES recording sinkd-decode-static)

@@ -2,6 +2,7 @@
 /* Source lines, from DWARF. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gelf.h>
 
 #include "error.h"
 #include "functions.h"
@@ -20,14 +21,42 @@ struct line_table {
 	const char *file;
 };
 
+/* Debian 12's libdw reads past a table of strings whose last one has no end. */
+static bool strings_are_terminated(Elf *elf)
+{
+	size_t names = 0;
+	GElf_Shdr header;
+
+	(void)elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL;
+	     (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
+		bool holds_strings = (strstr(name, "debug_str") || strstr(name, "debug_line_str")) &&
+				     !strstr(name, "offsets");
+		const Elf_Data *data = holds_strings ? elf_getdata(section, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size > 0 &&
+		    ((const char *)data->d_buf)[data->d_size - 1] != '\0')
+			return false;
+	}
+	return true;
+}
+
+/* The sections are checked afterwards, since it is libdw that decompresses them. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+
+	if (dwarf && !strings_are_terminated(elf))
+		(void)dwarf_end(TAKE_PTR(dwarf));
+	return dwarf;
+}
+
 static Dwarf *open_dwarf(struct binary *binary)
 {
 	if (!binary->dwarf_opened && binary->state == BINARY_READABLE) {
 		binary->dwarf_opened = true;
-		if (binary->debug_elf)
-			binary->dwarf = dwarf_begin_elf(binary->debug_elf, DWARF_C_READ, NULL);
-		if (!binary->dwarf)
-			binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+		binary->dwarf = begin_dwarf(binary->debug_elf) ?: begin_dwarf(binary->elf);
 	}
 	return binary->dwarf;
 }
