@@ -118,6 +118,42 @@ static int compare_slices(const void *left, const void *right)
 	return order_of(a->thread->index, b->thread->index) ?: order_of(a->start.number, b->start.number) ?: order_of(b->end.number, a->end.number);
 }
 
+static void move_past(struct moment *moment, uint64_t *earliest)
+{
+	moment->time_nsec = MAX(moment->time_nsec, *earliest);
+	*earliest = moment->time_nsec + 1;
+}
+
+/*
+ * A viewer works out from the times alone which slice is within which, and gets it wrong where several begin
+ * or end together. So each of a thread's moments is put at least a nanosecond after the one before.
+ */
+static int separate_moments(struct buffer *slices)
+{
+	_cleanup_buffer_ struct buffer open = {0};
+	struct slice *all = ARRAY_ITEMS(struct slice, slices);
+	size_t count = ARRAY_COUNT(struct slice, slices);
+	uint64_t earliest = 0;
+
+	for (size_t i = 0; i <= count; i++) {
+		bool same_thread = i > 0 && i < count && all[i].thread == all[i - 1].thread;
+
+		for (; open.size > 0; open.size -= sizeof(size_t)) {
+			struct slice *top = &all[ARRAY_ITEMS(size_t, &open)[ARRAY_COUNT(size_t, &open) - 1]];
+
+			if (same_thread && top->end.number > all[i].end.number)
+				break;
+			move_past(&top->end, &earliest);
+		}
+		earliest = same_thread ? earliest : 0;
+		if (i < count) {
+			move_past(&all[i].start, &earliest);
+			buffer_append(&open, &i, sizeof(i));
+		}
+	}
+	return open.error;
+}
+
 static void write_name(FILE *file, const char *kind, const struct sinkd_thread *thread)
 {
 	(void)fprintf(file,
@@ -205,6 +241,8 @@ int export_timeline(struct analysis *analysis, FILE *file, struct sinkd_error *e
 		say("left out %" PRIu64 " calls of up to %" PRIu64 " ns; --max-slices keeps more",
 		    timeline.n_dropped, duration_of(ARRAY_ITEMS(struct slice, &timeline.kept)));
 	array_sort(&timeline.kept, sizeof(struct slice), compare_slices);
+	if (separate_moments(&timeline.kept) < 0)
+		return error_set_oom(error);
 	write_timeline(analysis, &timeline, file);
 	return 0;
 }
