@@ -1,5 +1,5 @@
 file(GLOB pages CONFIGURE_DEPENDS *.md)
-install(FILES ${pages} sinkd.json TYPE DOC)
+install(FILES ${pages} flamegraph.png sinkd.json TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/systemd DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
 find_program(SCDOC scdoc)

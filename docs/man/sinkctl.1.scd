@@ -10,6 +10,8 @@ sinkctl - record Arm CoreSight trace through sinkd
 *sinkctl acquire* [_OPTIONS_] _TARGET_++
 *sinkctl attach*|*snapshot* [_OPTIONS_] _LEASE_++
 *sinkctl convert* [_OPTIONS_] _FILE_|*-*++
+*sinkctl report* [_OPTIONS_] [_FILE_|*-*]++
+*sinkctl export* *--format* _FORMAT_ [_OPTIONS_] [_FILE_|*-*]++
 *sinkctl start*|*stop*|*renew*|*release*|*discard*|*revoke* _LEASE_++
 *sinkctl sinks*|*leases*|*monitor*|*doctor* [*--json*]++
 *sinkctl* [_SUBCOMMAND_] *--help*++
@@ -66,6 +68,15 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	A pipe cannot be read again. So from a pipe, the first SIGINT is ignored,
 	which lets the recorder at its other end finish. After a failure, the trace
 	so far is kept in a file that the message names.
+
+*report*
+	Decodes a perf.data or a stream, by default _perf.data_, and lists its
+	threads and its functions: each one's calls, its own instructions, and its
+	instructions with those of its callees. Warnings say what could not be
+	decoded, and why. It needs no daemon, and runs on any machine.
+
+*export*
+	Decodes as *report* does, and writes the result for another tool.
 
 *start*, *stop*
 	Turn the tracing of an acquired session on and off. It keeps its sinks.
@@ -313,6 +324,54 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 	asks for one. This turns that off, in every subcommand that asks for or acts
 	on a lease.
 
+# DECODING OPTIONS
+
+These are for *report* and *export*, which take *-q* too.
+
+*--thread* _TID_
+	Only this thread. If several had the id in turn, the first.
+
+*--symfs* _DIR_
+	Look for binaries and debug files below _DIR_ instead of _/_. perf's
+	build-id cache is searched either way.
+
+## report
+
+*--tree*
+	Show the call tree instead of the list.
+
+*--percent-limit* _PERCENT_
+	Leave out what has less than this share of all instructions, counting its
+	callees.
+
+*--last* _COUNT_
+	Show the last _COUNT_ branches, system calls and gaps of the thread that ran
+	last, up to 1000000, with their source lines, and then its stack. Interrupts
+	and faults are shown only if the thread did not simply go on.
+
+## export
+
+*--format* _FORMAT_
+	*flamegraph*: a self-contained HTML page, with zoom and search.++
+*folded*: one line for each stack, with its instructions.++
+*timeline*: Trace Event JSON, for Perfetto.++
+*lcov*: line and function coverage, for *genhtml*(1).++
+*autofdo*: for *llvm-profgen --unsymbolized-profile*.++
+*bolt*: for *perf2bolt --pa*.
+
+*-o*, *--output* _FILE_
+	Write _FILE_, with mode 0600, instead of standard output. An older file is
+	kept as _FILE_.old, and a failure replaces nothing.
+
+*--binary* _FILE_
+	Only the program or library with this file name. By default *lcov* covers
+	all that ran and have line tables, and *autofdo* and *bolt* take the program
+	that ran the most.
+
+*--max-slices* _COUNT_
+	Keep this many of the longest calls in a timeline. The default is 500000,
+	and the most is 100000000.
+
 # PERF'S OTHER OPTIONS
 
 *record* accepts these, and they do nothing. They tune perf's own machinery, or
@@ -349,7 +408,8 @@ ended it) unless one of these applies. A command that sinkctl ended through
 
 *65*
 	Nothing was captured, *--fail-on-gap* applies, or the input is not a
-	recording.
+	recording. Also when none of it can be decoded, or it is damaged: *report*
+	and *export* still give what came before the damage.
 
 *69*
 	There is no daemon or no CoreSight.
@@ -435,6 +495,19 @@ Later versions may add keys and values. What is not known is null, and so is a
 	*lease-removed*, *sink-added*, *sink-changed*, *sink-removed*, *daemon-gone*
 	and *daemon-back*.
 
+*report*
+	*bytes*, *instructions*, *completeness* and *timing* (*exact*, *estimated* or
+	*none*). *threads*, each with *pid*, *tid*, *name* and *instructions*.
+	*problems*, each with *kind*, *binary*, *message*, *count* and *branches*.
+	*functions*, each with *name*, *symbol*, *binary*, *calls*,
+	*self_instructions* and *total_instructions*. With *--tree* there is also
+	*tree*, whose nodes have those keys and *children*.
+
+	With *--last*, these take the place of *functions*: *thread*; *last*, whose
+	steps have *kind*, *time_nsec*, *from*, *to* and *problem*; *stack*, the
+	innermost frame first; and *callers_unknown*. A location has *address* (a
+	string), *function*, *binary*, *file* and *line*.
+
 *doctor*
 	*ok*, and *checks*, each with *check*, *status* (*ok*, *note*, *warning* or
 	*problem*), *message* and *fix*.
@@ -452,5 +525,5 @@ Trace a service for a second, once the sink is free:
 
 # SEE ALSO
 
-*sinkd*(8), *sinkd.json*(5), *perf-record*(1), *perf-script*(1), and
-_recording.md_, _targets.md_ and _autofdo.md_ in sinkd's documentation.
+*sinkd*(8), *sinkd.json*(5), *libsinkd-decode*(3), *perf-record*(1), *perf-script*(1), and
+_recording.md_, _targets.md_, _decoding.md_ and _autofdo.md_ in sinkd's documentation.
