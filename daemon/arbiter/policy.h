@@ -19,7 +19,8 @@ struct limits {
 	uint64_t retention_usec; /* how long an ended detached lease is kept */
 };
 
-/* The defaults that follow from the machine and from the other limits. They let a user have all their leases.
+/*
+ * The defaults that follow from the machine and from the other limits. They let a user have all their leases.
  */
 uint64_t limits_default_memory(unsigned n_cpus);
 uint64_t limits_default_log_size(const struct limits *limits);

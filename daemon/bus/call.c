@@ -98,7 +98,8 @@ static void on_caller_changed(struct caller_watch *watch)
 	if (caller_state(call->caller) == CALLER_PRESENT) {
 		run(call);
 	} else if (!call->operation.lease) {
-		/* An operation on a lease goes on without its caller. Any other wait, such as a prompt, ends.
+		/*
+		 * An operation on a lease goes on without its caller. Any other wait, such as a prompt, ends.
 		 */
 		failure_set(&failure, -EPERM,
 			    "the process that made this connection has exited; connect anew");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads the configuration on a thread of its own, since a directory service may take long to look up a name.
+/*
+ * Reads the configuration on a thread of its own, since a directory service may take long to look up a name.
  */
 #pragma once
 
@@ -9,8 +10,10 @@
 
 struct reloader;
 
-/* Embedded in whatever wants the settings. It is called from the loop, and owns the policy unless that is
- * NULL. */
+/*
+ * Embedded in whatever wants the settings. It is called from the loop, and owns the policy unless that is
+ * NULL.
+ */
 struct reload_listener {
 	void (*reloaded)(struct reload_listener *listener, struct policy *policy,
 			 const struct failure *failure);

@@ -165,8 +165,10 @@ void delivery_cut_others(struct delivery *delivery, uid_t uid)
 {
 	struct reader *reader;
 
-	/* A pipe that is still on its way through the bus stays, so that it goes on counting against the
-	 * limit. */
+	/*
+	 * A pipe that is still on its way through the bus stays, so that it goes on counting against the
+	 * limit.
+	 */
 	TAILQ_FOREACH(reader, &delivery->readers, link)
 		if (caller_uid(reader->setup.caller) != uid && reader->received)
 			reader->state = READER_DONE;

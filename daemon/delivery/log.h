@@ -62,7 +62,8 @@ int log_append_gap(struct log *log, const struct gap *gap);
 int log_peek_oldest(const struct log *log, struct log_frame *ret);
 void log_drop_oldest(struct log *log, const struct log_frame *oldest);
 
-/* Appends the SEGMENT for a reader that starts at the tail or the head. 1 if it lacks some names or mappings.
+/*
+ * Appends the SEGMENT for a reader that starts at the tail or the head. 1 if it lacks some names or mappings.
  */
 int log_describe(const struct log *log, uint64_t offset, struct buffer *buffer);
 

@@ -22,8 +22,10 @@ static bool is_unasked(const struct session *session, enum sinkd_reason reason,
 		return circumstances.contested ||
 		       (circumstances.started && session->terms.duration_usec == 0);
 	case SINKD_REASON_OWNER_EXITED:
-		/* A program that traces itself leaves the bus a moment before its pidfd says that it has
-		 * exited. */
+		/*
+		 * A program that traces itself leaves the bus a moment before its pidfd says that it has
+		 * exited.
+		 */
 		return circumstances.started && !target_is_gone(session);
 	default:
 		return false;
@@ -59,7 +61,8 @@ void ending_account_for_grant(struct ending *ending, struct session *session,
 	if (!outcome->was_tracing)
 		return;
 	if (outcome->reason != SINKD_REASON_NONE) {
-		/* This costs the last trace, so it outranks the reason for an end that is already under way.
+		/*
+		 * This costs the last trace, so it outranks the reason for an end that is already under way.
 		 */
 		if (ending->reason != SINKD_REASON_ACCESS_LOST)
 			*ending = (struct ending){.reason = outcome->reason, .cause = outcome->cause};

@@ -7,8 +7,10 @@
 struct ending {
 	enum sinkd_reason reason; /* none while the lease is to go on */
 	struct failure cause;
-	/* Ctrl-C ends a command a moment before its recorder calls Release, so Release counts even if it
-	 * comes second. */
+	/*
+	 * Ctrl-C ends a command a moment before its recorder calls Release, so Release counts even if it
+	 * comes second.
+	 */
 	bool released;
 	bool cut_short; /* its user did not ask for this end, and no gap says so yet */
 };

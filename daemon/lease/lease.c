@@ -77,8 +77,10 @@ static void enter_waiting(struct lease *lease)
 {
 	ticket_yielded(lease->ticket);
 	timer_set(lease->timer, usec_until(time_out_of(lease)));
-	/* A new worker finds children only through their parent. So if the lease has outlived its target to
-	 * follow the children, the pidfd's event fires again and ends it. */
+	/*
+	 * A new worker finds children only through their parent. So if the lease has outlived its target to
+	 * follow the children, the pidfd's event fires again and ends it.
+	 */
 	if (lease->target_event)
 		(void)event_add(lease->target_event, NULL);
 }
@@ -145,8 +147,10 @@ static void transition(struct lease *lease, enum input input)
 		enter_opening(lease);
 		break;
 	case PHASE_BACKING_OFF:
-		/* A lease that was tracing loses trace while it waits, so the time that it was granted counts
-		 * as rest. */
+		/*
+		 * A lease that was tracing loses trace while it waits, so the time that it was granted counts
+		 * as rest.
+		 */
 		timer_set(lease->timer,
 			  BACK_OFF_USEC - (from == PHASE_GRANTED ? MIN(spent, BACK_OFF_USEC) : 0));
 		break;
@@ -209,7 +213,8 @@ static void expire(struct lease *lease)
 			       DURATION_TEXT(lease->duration_usec));
 }
 
-/* Whether to try a new grant, after one that has gone without being asked to. If not, the outcome says why.
+/*
+ * Whether to try a new grant, after one that has gone without being asked to. If not, the outcome says why.
  */
 static bool deserves_retry(struct lease *lease, struct grant_outcome *outcome)
 {
@@ -249,8 +254,10 @@ static void on_grant_closed(struct grant_listener *listener, struct grant_outcom
 		transition(lease, INPUT_BLOCKED);
 		return;
 	} else if (!was_asked || outcome.reason == SINKD_REASON_ACCESS_LOST) {
-		/* Any other failure of a worker that was stepping aside has cost no trace, and does not end
-		 * the lease. */
+		/*
+		 * Any other failure of a worker that was stepping aside has cost no trace, and does not end
+		 * the lease.
+		 */
 		lease_end(lease, outcome.reason, &outcome.cause);
 	}
 	transition(lease, INPUT_CLOSED);

@@ -8,7 +8,8 @@ static void on_retention_over(_unused_ evutil_socket_t fd, _unused_ short what, 
 	struct listing *listing = userdata;
 	struct session *session = listing->session;
 
-	/* Once nobody keeps a lease, another user's stuck reader must not hold its owner's memory for ever.
+	/*
+	 * Once nobody keeps a lease, another user's stuck reader must not hold its owner's memory for ever.
 	 */
 	if (listing->stay > STAY_KEPT)
 		delivery_cut_others(&session->delivery, caller_uid(session->owner));
@@ -44,8 +45,10 @@ void listing_announce(struct listing *listing, struct lease_status status, uint6
 		     (status.state == LEASE_QUEUED) != (before.state == LEASE_QUEUED);
 
 	status.since_usec = moved ? now : before.since_usec;
-	/* Converting between the clocks gives a slightly new time at each try, which would look like a
-	 * change. */
+	/*
+	 * Converting between the clocks gives a slightly new time at each try, which would look like a
+	 * change.
+	 */
 	status.deadline_usec = deadline == listing->deadline ? before.deadline_usec
 			       : deadline == USEC_INFINITY   ? 0
 							     : add_saturating(now, usec_until(deadline));

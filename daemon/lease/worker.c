@@ -144,8 +144,10 @@ void worker_send(struct worker *worker, enum capture_command command)
 {
 	if (worker->finishing)
 		return;
-	/* This fails only if the worker has died, which its exit tells us. The socket always has room, since
-	 * at most two commands are unanswered. */
+	/*
+	 * This fails only if the worker has died, which its exit tells us. The socket always has room, since
+	 * at most two commands are unanswered.
+	 */
 	(void)send(worker->socket, &command, sizeof(command), MSG_DONTWAIT | MSG_NOSIGNAL);
 	worker->unanswered++;
 	worker->finishing = command == CAPTURE_FINISH;

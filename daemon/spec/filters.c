@@ -21,7 +21,8 @@ static int identify_file(int fd, struct spec_filter *filter, struct failure *fai
 {
 	struct statx st;
 
-	/* The file may be on the client's own FUSE server, so take what is cached instead of waiting for it.
+	/*
+	 * The file may be on the client's own FUSE server, so take what is cached instead of waiting for it.
 	 */
 	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &st) < 0)
 		return fail(failure, -EINVAL, "cannot examine a filter's file: %s", strerror(errno));

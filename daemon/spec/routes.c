@@ -211,8 +211,10 @@ int resolve_routes(const struct request *request, const struct task *target, con
 		return r;
 	survey(topology, &named, &wanted, spec, found);
 
-	/* A target's affinity can change, so one that no traceable CPU suits is traced wherever it may move
-	 * to. */
+	/*
+	 * A target's affinity can change, so one that no traceable CPU suits is traced wherever it may move
+	 * to.
+	 */
 	if (target && !request->cpus &&
 	    cpuset_count(&found[HINDRANCE_NONE]) + cpuset_count(&found[HINDRANCE_FORBIDDEN]) == 0)
 		survey(topology, &named, topology_online_cpus(topology), spec, found);

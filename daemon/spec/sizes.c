@@ -10,8 +10,10 @@
 #define AUX_DEFAULT_MIN (128 * KIB)
 #define DATA_SIZE_MIN (64 * KIB)
 
-/* The kernel clears every ring before a session starts, so on many CPUs they shrink, though not below an
- * ETR's buffer. */
+/*
+ * The kernel clears every ring before a session starts, so on many CPUs they shrink, though not below an
+ * ETR's buffer.
+ */
 #define AUX_COMFORTABLE_TOTAL (384 * MIB)
 #define AUX_COMFORTABLE_MIN MIB
 

@@ -20,8 +20,10 @@ static const struct feature {
 	{"contextid2", TRACER_CONTEXTID_EL2, 1U << 7 | 1U << 15},
 };
 
-/* These terms take hashes of names. We refuse them, since the kernel silently ignores a sink's hash that it
- * does not know. */
+/*
+ * These terms take hashes of names. We refuse them, since the kernel silently ignores a sink's hash that it
+ * does not know.
+ */
 static bool is_hash(const char *term)
 {
 	return streq(term, "sinkid") || streq(term, "configid");

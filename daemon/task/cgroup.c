@@ -29,7 +29,8 @@ static void note_error(struct walk *walk, int error)
 		walk->error = error;
 }
 
-/* True if a visit stopped the walk, and then `path` is that cgroup's. The path's size bounds the recursion.
+/*
+ * True if a visit stopped the walk, and then `path` is that cgroup's. The path's size bounds the recursion.
  */
 static bool walk_below(struct walk *walk, int parent_fd, const char *name)
 {
@@ -110,8 +111,10 @@ int cgroup_find_by_fd(int root_fd, int fd, char ret[static CGROUP_PATH_MAX])
 			  root_fd, "/", ret);
 }
 
-/* systemd keeps each unit in a cgroup of its name, within slices. It puts a _ before a name that could be a
- * file's. */
+/*
+ * systemd keeps each unit in a cgroup of its name, within slices. It puts a _ before a name that could be a
+ * file's.
+ */
 static enum step look_for_unit(struct walk *walk, _unused_ int parent_fd, const struct dirent *entry)
 {
 	const char *name = entry->d_name + (entry->d_name[0] == '_'), *suffix = strrchr(name, '.');

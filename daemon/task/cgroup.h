@@ -14,13 +14,16 @@
 /* Opens the top of the hierarchy. -ENODEV if the machine does not use cgroup version 2. */
 int cgroup_open_root(const char *sysfs_root);
 
-/* These return -ENOENT if there is none, and -E2BIG at a limit above. The first gives -EINVAL for any other
- * fd. */
+/*
+ * These return -ENOENT if there is none, and -E2BIG at a limit above. The first gives -EINVAL for any other
+ * fd.
+ */
 int cgroup_find_by_fd(int root_fd, int fd, char ret[static CGROUP_PATH_MAX]);
 int cgroup_find_unit(int root_fd, const char *manager_path, const char *unit,
 		     char ret[static CGROUP_PATH_MAX]);
 
-/* Appends a pid_t for each process in the cgroup and below it. On failure too, it appends what it could read.
+/*
+ * Appends a pid_t for each process in the cgroup and below it. On failure too, it appends what it could read.
  */
 int cgroup_list_processes(int root_fd, const char *path, struct buffer *pids);
 

@@ -165,8 +165,10 @@ int task_read_status(const struct task *task, struct task_status *ret)
 {
 	int r = read_status_at(task->proc_fd, "status", ret);
 
-	/* On Linux 7.3, every exec makes a task non-dumpable for a moment. Reading stat waits until the exec
-	 * is over. */
+	/*
+	 * On Linux 7.3, every exec makes a task non-dumpable for a moment. Reading stat waits until the exec
+	 * is over.
+	 */
 	for (int look = 0; r == 0 && !ret->dumpable && !ret->exiting && look < EXEC_LOOKS; look++) {
 		(void)read_start_ticks(task->proc_fd, &(uint64_t){0});
 		r = read_status_at(task->proc_fd, "status", ret);

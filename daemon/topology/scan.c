@@ -100,8 +100,10 @@ static int read_node(const struct topology *topology, struct node *node)
 	return r;
 }
 
-/* Marks every device that the CPU reaches. Skipping marked ones also ends a loop that faulty firmware
- * describes. */
+/*
+ * Marks every device that the CPU reaches. Skipping marked ones also ends a loop that faulty firmware
+ * describes.
+ */
 static void spread(struct node *tracer, unsigned cpu)
 {
 	struct node *pending[PATH_DEVICES_MAX * OUTPUTS_MAX] = {tracer};
@@ -258,8 +260,10 @@ static int follow_cpus(struct topology *topology)
 		if (!source->tracer || source->probed || !cpuset_has(&topology->online, cpu))
 			continue;
 		source->probed = tracer_read_abilities(topology->root, cpu, &source->abilities) == 0;
-		/* Asking a newer kernel for a tracer's ID uses one up, so only the first CPU that would
-		 * suffer is asked. */
+		/*
+		 * Asking a newer kernel for a tracer's ID uses one up, so only the first CPU that would
+		 * suffer is asked.
+		 */
 		if (cpu == cpuset_next(&topology->online, FIXED_TRACE_ID_CPUS))
 			topology->has_fixed_trace_ids = tracer_has_fixed_id(topology->root, cpu);
 	}

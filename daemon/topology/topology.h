@@ -30,8 +30,10 @@ const struct cpuset *topology_online_cpus(const struct topology *topology);
 /* NULL if the CPU has no tracer that we can use, or has not been online since it got one. */
 const struct tracer_abilities *topology_tracer(const struct topology *topology, unsigned cpu);
 
-/* Whether the firmware or fuses forbid trace on this CPU, as of now. The driver probes its tracer all the
- * same. */
+/*
+ * Whether the firmware or fuses forbid trace on this CPU, as of now. The driver probes its tracer all the
+ * same.
+ */
 bool topology_forbids_trace(const struct topology *topology, unsigned cpu);
 
 /* Whether the kernel gives this CPU a trace ID that a sink's formatter does not accept. */
@@ -51,8 +53,10 @@ bool topology_enabled_by_sysfs(const struct topology *topology, const struct dev
 
 #define DEVICES_TEXT_MAX 160
 
-/* The first few names, as in "a, b, c, d and 140 more". The macro's text lasts as long as the enclosing
- * block. */
+/*
+ * The first few names, as in "a, b, c, d and 140 more". The macro's text lasts as long as the enclosing
+ * block.
+ */
 const char *device_set_format(const struct topology *topology, const struct device_set *set,
 			      char buffer[static DEVICES_TEXT_MAX]);
 #define DEVICES_TEXT(topology, set) device_set_format(topology, set, (char[DEVICES_TEXT_MAX]){0})

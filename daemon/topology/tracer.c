@@ -24,8 +24,10 @@ struct register_read {
 	uint32_t *value;
 };
 
-/* TRCIDR0 is never 0 on a live CPU. Reading it before and after the others catches a CPU that came or went
- * meanwhile. */
+/*
+ * TRCIDR0 is never 0 on a live CPU. Reading it before and after the others catches a CPU that came or went
+ * meanwhile.
+ */
 static int read_registers(const char *root, unsigned cpu, uint32_t *ret_idr0,
 			  const struct register_read *reads, size_t n_reads)
 {

@@ -11,8 +11,10 @@
 /* Names the folder that holds the two files below. */
 #define STAGE_VARIABLE "SINKD_TEST_STAGE"
 
-/* By target, which is 0 when CPU-wide and for a group: a socket that takes a cue, and gives a struct
- * cue_answer. */
+/*
+ * By target, which is 0 when CPU-wide and for a group: a socket that takes a cue, and gives a struct
+ * cue_answer.
+ */
 #define STAGE_SOCKET "worker-%d"
 
 /* If this file exists, the worker acts on the cue in it before it is ready. */

@@ -105,8 +105,10 @@ static void take_a_step(void)
 		replace_actor(index);
 }
 
-/* A window that began must stop, or a gap must say why not. A reader that leaves, or is sent away, sees
- * neither. */
+/*
+ * A window that began must stop, or a gap must say why not. A reader that leaves, or is sent away, sees
+ * neither.
+ */
 static void check_story(const char *story)
 {
 	bool open = false;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Targets of many processes, as far as the broker goes: naming them, comparing them, and replacing their
- * worker. */
+/*
+ * Targets of many processes, as far as the broker goes: naming them, comparing them, and replacing their
+ * worker.
+ */
 #include "harness.h"
 
 #include <fcntl.h>

@@ -87,7 +87,8 @@ static void take_a_step(struct actor *actor)
 		kill_worker(actor);
 }
 
-/* Leave is answered only once the lease is at rest, and a lease that yields is not granted again meanwhile.
+/*
+ * Leave is answered only once the lease is at rest, and a lease that yields is not granted again meanwhile.
  */
 static bool rests_in(const struct actor *actor, const char *state)
 {

@@ -26,7 +26,8 @@ TEST(leases_are_counted_per_uid)
 		acquire(root, WAIT);
 }
 
-/* A user gets all four leases, with rings no smaller than an ETR's buffer, and can ask for much larger ones.
+/*
+ * A user gets all four leases, with rings no smaller than an ETR's buffer, and can ask for much larger ones.
  */
 static void expect_roomy_defaults(const char *machine, const char *cpus, const char *ring)
 {

@@ -100,8 +100,10 @@ static int begin_frame(struct sinkd_writer *writer, struct sinkd_error *error)
 		writer->host_gathered = true;
 	}
 
-	/* A copy of a stored stream stays as it is. A local one is given its build-ids while they can be
-	 * found. */
+	/*
+	 * A copy of a stored stream stays as it is. A local one is given its build-ids while they can be
+	 * found.
+	 */
 	if (!(writer->flags & SINKD_WRITE_NO_BUILD_IDS) && (reader->local || writer->perfdata) &&
 	    identify_mappings(frame, &reader->parser.host, reader->local)) {
 		int r = reader_parse(reader, error);

@@ -38,7 +38,8 @@ static int on_acquired(struct sinkd_call *call, sd_bus_message *reply)
 	if (r < 0)
 		return r;
 
-	/* Only a connection's first handle may discard the lease. The daemon cannot tell the handles apart.
+	/*
+	 * Only a connection's first handle may discard the lease. The daemon cannot tell the handles apart.
 	 */
 	enum lease_role role = lease_is_owned(call->client, path) ? ROLE_SHARER : ROLE_OWNER;
 	bus_copy_sender(reply, daemon);

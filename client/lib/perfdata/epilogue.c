@@ -5,8 +5,10 @@
 #define FORMATTER_NULL_ID 0x01
 #define PACKET_IGNORE 0x70 /* an ETE packet; only ETE yields raw trace */
 
-/* An A-sync packet, then an empty Trace Info. Its odd bytes fall where a formatter frame leaves them as they
- * are. */
+/*
+ * An A-sync packet, then an empty Trace Info. Its odd bytes fall where a formatter frame leaves them as they
+ * are.
+ */
 static const uint8_t sync_packets[FORMATTER_FRAME_SIZE - 2] = {[11] = 0x80, 0x01, 0x00};
 
 size_t tail_size(const struct sinkd_chunk *chunk)

@@ -127,8 +127,10 @@ static int peek_record(struct scan *scan, uint64_t offset, const struct perf_eve
 	return peek(scan, offset, (*ret)->size, ret);
 }
 
-/* Steps over an AUXTRACE record. chunk_size counts the chunk's tail, and is 0 for a record that carries a
- * cover. */
+/*
+ * Steps over an AUXTRACE record. chunk_size counts the chunk's tail, and is 0 for a record that carries a
+ * cover.
+ */
 static int scan_trace(struct scan *scan, uint64_t offset, uint64_t chunk_size, uint64_t tail)
 {
 	const struct perf_event_header *record;
@@ -222,7 +224,8 @@ static int end_records(const struct scan *scan, uint64_t written, struct file_he
 	return pwrite_full(scan->fd, head, sizeof(*head), 0);
 }
 
-/* The gap for an early end is not kept in the notes, so that each repair infers it afresh, with its record.
+/*
+ * The gap for an early end is not kept in the notes, so that each repair infers it afresh, with its record.
  */
 static int write_trailer(struct scan *scan, const struct recovery_notes *notes, struct sinkd_totals *totals)
 {

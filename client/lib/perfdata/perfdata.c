@@ -123,7 +123,8 @@ static void put_loss(struct perfdata *file, uint32_t cpu)
 	buffer_append(&file->pending, &loss, sizeof(loss));
 }
 
-/* Writes the pending records, then some trace. "rest" counts the bytes that the caller will move after them.
+/*
+ * Writes the pending records, then some trace. "rest" counts the bytes that the caller will move after them.
  */
 static int flush(struct perfdata *file, struct frame_cursor trace, uint64_t rest, struct sinkd_error *error)
 {

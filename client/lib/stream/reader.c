@@ -14,8 +14,10 @@
 /* Memory grows with the bytes that really come, whatever length a frame claims. */
 #define READ_STEP MIB
 
-/* How long to wait after END for a pipe to close or bring more. A caller may hold its other end open for
- * good. */
+/*
+ * How long to wait after END for a pipe to close or bring more. A caller may hold its other end open for
+ * good.
+ */
 #define CLOSE_WAIT_MSEC 1000
 
 int sinkd_reader_new(int fd, struct sinkd_reader **ret, struct sinkd_error *error)

@@ -53,8 +53,10 @@ int reader_load_rest(struct sinkd_reader *reader, struct sinkd_error *error);
 int reader_skip_rest(struct sinkd_reader *reader, struct sinkd_error *error);
 /* Parses the open frame again, after its bytes have moved or changed. */
 int reader_parse(struct sinkd_reader *reader, struct sinkd_error *error);
-/* Returns the frame, or NULL for one that callers are not shown: HOST, ORIGIN, an unknown type, or an END
- * that waits for an inferred gap. */
+/*
+ * Returns the frame, or NULL for one that callers are not shown: HOST, ORIGIN, an unknown type, or an END
+ * that waits for an inferred gap.
+ */
 const struct sinkd_frame *reader_close_frame(struct sinkd_reader *reader);
 
 /* Once the stream is over, returns any inferred gap, then the END that waited for it, then NULL. */

@@ -9,8 +9,10 @@
 #define SCAN_INTERVAL_NSEC (NSEC_PER_SEC / 10)
 /* Scans, and likewise checks of access, are spaced out so that they take at most this share of the time. */
 #define REST_FACTOR 10
-/* The events of adopted processes stay open after those exit, so after this many the worker has itself
- * replaced. */
+/*
+ * The events of adopted processes stay open after those exit, so after this many the worker has itself
+ * replaced.
+ */
 #define ADOPTIONS_MAX 1024U
 
 struct members {
@@ -155,7 +157,8 @@ static void admit_if_allowed(struct members *members, struct member *member)
 {
 	enum verdict verdict = judge(members, member);
 
-	/* One that was left out and is now on its way out keeps its first reason, so that it is still named.
+	/*
+	 * One that was left out and is now on its way out keeps its first reason, so that it is still named.
 	 */
 	if (verdict != VERDICT_EXITED || member->verdict == VERDICT_ALLOWED)
 		member->verdict = verdict;
@@ -163,8 +166,10 @@ static void admit_if_allowed(struct members *members, struct member *member)
 		return;
 	member->late = !may_have_events(members, member);
 
-	/* If it has events already, it has inherited them from a traced parent, or else someone else is
-	 * tracing it. */
+	/*
+	 * If it has events already, it has inherited them from a traced parent, or else someone else is
+	 * tracing it.
+	 */
 	const struct member *parent = member->late ? NULL : parent_of(members, member);
 	if (member->late || (parent && parent->state != MEMBER_LEFT_OUT))
 		member->state = MEMBER_ADOPTING;
@@ -191,8 +196,10 @@ static int consider(struct members *members, pid_t pid, struct member **ret)
 	member->listed = true;
 	if (member->state == MEMBER_LEFT_OUT)
 		admit_if_allowed(members, member);
-	/* Any process that is first seen once events are open may have inherited them, even without a FORK
-	 * record. */
+	/*
+	 * Any process that is first seen once events are open may have inherited them, even without a FORK
+	 * record.
+	 */
 	if (is_new && members->n_scans > 1 && is_forbidden(member->verdict) &&
 	    events_may_cover(members->collector->events, member->pid) && is_forbidden(judge(members, member)))
 		return ask_for_new_worker(members, SINKD_GAP_WITHHELD, member,
@@ -354,8 +361,10 @@ static int recheck(struct members *members)
 
 		if (!is_forbidden(verdict))
 			continue;
-		/* At a privileged exec the kernel has taken the events off, so nothing of that program is in
-		 * the trace. */
+		/*
+		 * At a privileged exec the kernel has taken the events off, so nothing of that program is in
+		 * the trace.
+		 */
 		if (may_have_events(members, member))
 			return ask_for_new_worker(members, SINKD_GAP_WITHHELD, member,
 						  verdict_describe(verdict));
@@ -365,8 +374,10 @@ static int recheck(struct members *members)
 	return 0;
 }
 
-/* What the broker does for a single target: no trace goes to a reader before its tasks have been checked
- * again. */
+/*
+ * What the broker does for a single target: no trace goes to a reader before its tasks have been checked
+ * again.
+ */
 static int check_access(struct log_gate *gate, bool urgent)
 {
 	struct members *members = container_of(gate, struct members, gate);
