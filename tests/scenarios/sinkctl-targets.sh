@@ -11,6 +11,7 @@ traces() {
 
 scenario sinkctl_names_units_cgroups_and_processes kernel=6.12
 sinkctl_names_units_cgroups_and_processes() {
+	need_board
 	local master worker
 	defer systemctl daemon-reload
 	put_file /run/systemd/system/shop.service <<-END
@@ -44,9 +45,12 @@ sinkctl_names_units_cgroups_and_processes() {
 		sh -c "echo >work; while [ \"\$(ps -o state= $worker)\" != Z ]; do sleep 0.2; done"
 	expect_branches perf.data call_beta 1999..2003
 
-	defer systemctl stop user@1000
-	systemctl start user@1000
+	# The board has no PAM configuration, which is what would set this variable.
 	export XDG_RUNTIME_DIR=/run/user/1000
+	put_file /run/systemd/system/user@.service.d/no-pam.conf <<<$'[Service]\nPAMName=\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i'
+	systemctl daemon-reload
+	defer systemctl stop user@1000 user-runtime-dir@1000 systemd-logind
+	systemctl start user@1000
 	as alice systemd-run --user --unit own sleep infinity
 	traces 'unit own.service' --user --unit own
 	expect_status 64 as alice sinkctl acquire --unit own
