@@ -80,6 +80,7 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 
 *start*, *stop*
 	Turn the tracing of an acquired session on and off. It keeps its sinks.
+	*start* caches a flight recorder's binaries, as *acquire* does.
 
 *renew*
 	Starts a lease's time afresh, but never past a waiting user's claim.
@@ -296,7 +297,9 @@ These are for *record*, *attach*, *snapshot* and *convert*.
 	Writes a directory, as perf does, with the recording in _data_ and a copy of
 	the running kernel's code in _kcore_dir_. Give perf the directory, and it
 	decodes kernel trace on any machine. It is for those who may read
-	_/proc/kcore_. Not for *convert*, or for a stream.
+	_/proc/kcore_. Not for *convert*, or for a stream. The kernel patches a few
+	branches when events open, so the copy is made after the grant. With
+	*--duration* it is made before, and perf may misread trace at those branches.
 
 *--fail-on-gap*
 	Exits with 65 unless the trace is *complete*. A possible gap counts.

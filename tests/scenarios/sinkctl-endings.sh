@@ -73,16 +73,16 @@ sinkctl_endings_that_the_user_chose() {
 	finish_recording signal 143
 	expect_ending signal released complete 1000 0
 
-	# How much of alpha fits in these limits depends on the machine's speed.
-	begin_recording duration --duration 3s
+	begin_recording duration --duration 6s
 	finish_recording duration 0
-	expect_match duration.log 'stopped after 3 s, as --duration asked'
-	expect_ending duration expired complete 0..1000 0
+	expect_match duration.log 'stopped after 6 s, as --duration asked'
+	expect_ending duration expired complete 1000 0
 
-	begin_recording size --max-size 8K
+	# The shell and the loader make about 130 KiB, and a call about 14 bytes.
+	HALVES=${HALVES/1000/30000} begin_recording size --max-size 384K
 	finish_recording size 0
-	expect_match size.log 'stopped after 8 KiB of trace, as --max-size asked'
-	expect_ending size budget complete 0..1000 0
+	expect_match size.log 'stopped after 384 KiB of trace, as --max-size asked'
+	expect_ending size budget complete 10000..30000 0
 
 	local orphan='beta --wait gate 1000 & exec alpha 1000'
 	expect_status 65 as alice taskset -c 1 sinkctl record --fail-on-gap -o orphan.data --summary orphan.json -- sh -c "$orphan"

@@ -55,6 +55,17 @@ sinkctl_survives_a_rebuild() {
 	as alice sinkctl record -B -o bare.data -- ./app 10
 	not test -e "$(home_of alice)/.debug"
 
+	# A flight recorder that starts late caches its target's binaries then.
+	spawn alice ./app --wait go 10
+	await_gate go
+	as alice sinkctl acquire --name late --flight 1M --no-start -p $!
+	as alice sinkctl start late
+	test -d "$(home_of alice)/.debug$WORK/app"
+	as alice sinkctl discard late
+	open_gate go
+	wait $!
+	rm -r "$(home_of alice)/.debug"
+
 	as alice sinkctl record -- ./app 1000
 	cp "$(type -P in-threads)" app
 	expect_equal "$(count_calls perf.data alpha)" 1000

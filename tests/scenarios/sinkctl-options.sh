@@ -127,6 +127,9 @@ sinkctl_runs_perfs_lines() {
 	expect_equal "$(echo ran* kernel*)" 'ran* kernel*'
 	taskset -c 1 sinkctl record --kcore -o kernel -e cs_etm/@tmc_etr0/k -m,16M -- in-kernel 100
 	tar -c -f kernel.tar kernel
+	# With --duration the copy is made before the grant. The name may end in a slash.
+	taskset -c 1 sinkctl record --kcore -o brief/ -e cs_etm/@tmc_etr0/k --duration 1h -- in-kernel 100
+	test -s brief/kcore_dir/kcore
 	on_host kernel.tar decodes_the_kernel
 }
 

@@ -108,6 +108,14 @@ static int convert_file(int input, const struct output *output, unsigned flags, 
 	return r;
 }
 
+static bool would_remove_input(const struct output *output, const char *input)
+{
+	char backup[PATH_MAX], resolved[PATH_MAX];
+
+	return output_would_remove(output, backup) && realpath(input, resolved) &&
+	       strncmp(resolved, backup, strlen(backup)) == 0 && resolved[strlen(backup)] == '/';
+}
+
 /* The output takes its name last, so it may be the input, and a bad input replaces nothing. */
 static int convert(const struct options *options, struct output *output, struct outcome *outcome,
 		   struct sinkd_error *error)
@@ -120,6 +128,11 @@ static int convert(const struct options *options, struct output *output, struct 
 	if (output->is_stream)
 		return error_set(error, SINKD_ERROR_INVALID, -EINVAL,
 				 "perf decodes CoreSight only from a regular file: name one with -o");
+	if (would_remove_input(output, options->operand))
+		return error_set(
+			error, SINKD_ERROR_INVALID, -EINVAL,
+			"keeping the old %s would remove the directory of %s: choose another place with -o",
+			output->name, options->operand);
 
 	_cleanup_close_ int input = open_input(options->operand, error);
 	r = input < 0 ? input : output_open(output, error);

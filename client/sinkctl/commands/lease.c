@@ -2,6 +2,7 @@
 /* The subcommands that make one call on one lease. */
 #include "commands.h"
 #include "connection.h"
+#include "precache.h"
 
 int command_call(const struct options *options, lease_method *method)
 {
@@ -17,5 +18,11 @@ int command_call(const struct options *options, lease_method *method)
 	do
 		r = connection_complete(&connection, method(lease), &error);
 	while (r < 0 && connection_escalate(&connection, &error));
-	return r < 0 ? connection_report(&connection, &error) : STATUS_OK;
+	if (r < 0)
+		return connection_report(&connection, &error);
+
+	connection_end_prompts(&connection);
+	if (method == sinkd_lease_start_async)
+		precache_binaries(lease);
+	return STATUS_OK;
 }

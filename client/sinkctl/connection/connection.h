@@ -21,6 +21,7 @@ struct connection {
 	struct signal_listener *listener; /* the interrupter, unless a recording has put its own here */
 	struct signal_listener interrupter;
 	int interrupted_by;    /* the signal that ended a wait */
+	uint64_t asked_usec;   /* when it asked for its lease, which is before any grant */
 	uint64_t give_up_usec; /* when the time of --wait is over */
 	bool may_prompt;
 	struct sinkd_launch *agent;

@@ -179,6 +179,7 @@ int request_await(struct connection *connection, struct sinkd_lease *lease, enum
 static int acquire(struct connection *connection, const struct sinkd_request *request,
 		   struct sinkd_lease **ret, struct sinkd_error *error)
 {
+	connection->asked_usec = now_usec(CLOCK_MONOTONIC);
 	struct sinkd_call *call = sinkd_acquire_async(connection->client, request);
 
 	int r = connection_await(connection, call, error);

@@ -1,3 +1,3 @@
 sinkd_module(sinkctl-recording
-  SOURCES kcore.c loop.c merge.c outcome.c output.c remedy.c run.c saver.c snapshots.c summary.c verbose.c workload.c
+  SOURCES kcore.c loop.c merge.c outcome.c output.c precache.c remedy.c run.c saver.c snapshots.c summary.c verbose.c workload.c
   USES sinkctl-connection)

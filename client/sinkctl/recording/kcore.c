@@ -6,6 +6,7 @@
 
 #include "cleanup.h"
 #include "message.h"
+#include "names.h"
 
 #define KERNEL_FOLDER "kcore_dir"
 
@@ -36,18 +37,50 @@ bool kcore_is_directory(const char *path)
 	       faccessat(directory, KERNEL_FOLDER, F_OK, 0) == 0;
 }
 
+/* In an order in which they can be removed. Repairing the recording with convert leaves the .old file. */
+static const char *const contents[] = {
+	KERNEL_FOLDER "/kcore",
+	KERNEL_FOLDER "/kallsyms",
+	KERNEL_FOLDER "/modules",
+	KERNEL_FOLDER,
+	KCORE_DATA,
+	KCORE_DATA ".old",
+};
+
+/* Also false for a symbolic link, so that removing the contents never follows one. */
+static bool holds_only_contents(int parent_fd, const char *path, const char *prefix)
+{
+	_cleanup_closedir_ DIR *folder = fdopendir(open_folder(parent_fd, path));
+	if (!folder)
+		return false;
+
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		char name[sizeof(KERNEL_FOLDER "/") + NAME_MAX];
+
+		(void)snprintf(name, sizeof(name), "%s%s", prefix, entry->d_name);
+		if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
+		    name_lookup(contents, ELEMENTSOF(contents), name) < 0)
+			return false;
+	}
+	return true;
+}
+
+bool kcore_is_removable(const char *path)
+{
+	_cleanup_close_ int directory = open_folder(AT_FDCWD, path);
+
+	return holds_only_contents(directory, ".", "") &&
+	       (faccessat(directory, KERNEL_FOLDER, F_OK, AT_SYMLINK_NOFOLLOW) < 0 ||
+		holds_only_contents(directory, KERNEL_FOLDER, KERNEL_FOLDER "/"));
+}
+
 void kcore_remove_directory(const char *path)
 {
-	static const char *const kernel_files[] = {"kcore", "kallsyms", "modules"};
-
 	_cleanup_close_ int directory = open_folder(AT_FDCWD, path);
-	if (directory < 0)
-		return;
 
-	_cleanup_close_ int kernel = open_folder(directory, KERNEL_FOLDER);
-	for (size_t i = 0; kernel >= 0 && i < ELEMENTSOF(kernel_files); i++)
-		(void)unlinkat(kernel, kernel_files[i], 0);
-	(void)unlinkat(directory, KERNEL_FOLDER, AT_REMOVEDIR);
-	(void)unlinkat(directory, KCORE_DATA, 0);
+	if (!kcore_is_removable(path))
+		return;
+	FOREACH_ELEMENT(name, contents)
+		(void)unlinkat(directory, *name, streq(*name, KERNEL_FOLDER) ? AT_REMOVEDIR : 0);
 	(void)rmdir(path);
 }

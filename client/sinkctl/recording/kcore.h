@@ -12,5 +12,6 @@ int kcore_fill_directory(const char *path, struct sinkd_error *error);
 
 bool kcore_is_directory(const char *path);
 
-/* Removes only what sinkctl or perf put there, so a directory with anything else in it stays. */
+/* Whether it holds nothing but what sinkctl or perf put there. Any other directory is left whole. */
+bool kcore_is_removable(const char *path);
 void kcore_remove_directory(const char *path);

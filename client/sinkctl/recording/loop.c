@@ -318,6 +318,16 @@ static void end_snapshots_with_lease(struct loop *loop)
 	snapshots_end(&recording->snapshots, recording->lease, &recording->saver);
 }
 
+/* sinkd 1.0 writes no gap when a limit ends a lease before its --duration, so the clock has to tell. */
+static bool expired_early(const struct loop *loop)
+{
+	const struct recording *recording = loop->recording;
+	uint64_t held_usec = now_usec(CLOCK_MONOTONIC) - recording->connection.asked_usec;
+
+	return recording->outcome.totals.reason == SINKD_REASON_EXPIRED && recording->owns_lease &&
+	       held_usec < (recording->options->duration_usec ?: USEC_INFINITY);
+}
+
 static void conclude(struct loop *loop)
 {
 	struct recording *recording = loop->recording;
@@ -328,10 +338,7 @@ static void conclude(struct loop *loop)
 	loop->stream = sd_event_source_unref(loop->stream);
 	saver_finish(&recording->saver);
 
-	/* A lease that is stopped when it expires has no gap to show for it. */
-	if (outcome->totals.reason == SINKD_REASON_EXPIRED && recording->owns_lease &&
-	    recording->options->duration_usec == 0)
-		outcome->cut_short = true;
+	outcome->cut_short |= expired_early(loop);
 	if (outcome->totals.gaps > 0 && outcome->totals.ended && !recording->options->quiet)
 		circumstances_inquire(&circumstances, recording->connection.client, recording->lease,
 				      recording->options);

@@ -47,9 +47,11 @@ static bool was_cut_short(const struct sinkd_totals *totals)
 	case SINKD_REASON_NONE:
 	case SINKD_REASON_RELEASED:
 	case SINKD_REASON_TARGET_EXITED:
+	case SINKD_REASON_OWNER_EXITED:
 	case SINKD_REASON_EXPIRED:
 	case SINKD_REASON_BUDGET:
-		/* Only the daemon knows who chose these, and it says so with a gap. */
+		/* Only the daemon knows whether these cost any trace that was asked for, and it says so with
+		 * a gap. */
 		return !totals->ended || totals->gaps_by_cause[SINKD_GAP_CUT_SHORT] > 0;
 	default:
 		return true;

@@ -46,6 +46,9 @@ static int prepare_place(struct output *output, const char *name, struct sinkd_e
 		return prepare_stdout(output, error);
 
 	text_append(output->path, sizeof(output->path), "%s", output->name);
+	for (size_t end = strlen(output->path); output->with_kcore && end > 1 && output->path[end - 1] == '/';
+	     end--)
+		output->path[end - 1] = '\0';
 	if (stat(output->name, &status) == 0) {
 		if (S_ISDIR(status.st_mode) && !kcore_is_directory(output->name))
 			return cannot_write(output, -EISDIR, error);
@@ -72,9 +75,23 @@ static int prepare_place(struct output *output, const char *name, struct sinkd_e
 	return r < 0 ? cannot_write(output, r, error) : 0;
 }
 
+bool output_would_remove(const struct output *output, char backup[static PATH_MAX])
+{
+	backup[0] = '\0';
+	text_append(backup, PATH_MAX, "%s" BACKUP_SUFFIX, output->path);
+	return !output->in_place && access(output->path, F_OK) == 0 && kcore_is_directory(backup);
+}
+
 int output_prepare(struct output *output, const char *name, struct sinkd_error *error)
 {
+	char backup[PATH_MAX];
+
 	int r = prepare_place(output, name, error);
+	if (r >= 0 && output_would_remove(output, backup) && !kcore_is_removable(backup))
+		return error_set(
+			error, SINKD_ERROR_IO, -ENOTEMPTY,
+			"cannot keep the old %s as %s, which holds other files too: move them, or choose another place with -o",
+			output->name, backup);
 	if (r < 0 || !output->with_kcore)
 		return r;
 	if (output->is_stream || output->in_place)

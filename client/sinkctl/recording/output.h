@@ -19,6 +19,9 @@ struct output {
 /* Finds the problems that can be found without creating anything. NULL means perf.data. */
 int output_prepare(struct output *output, const char *name, struct sinkd_error *error);
 
+/* Whether output_commit would remove a directory from --kcore, to make room for the backup of that name. */
+bool output_would_remove(const struct output *output, char backup[static PATH_MAX]);
+
 /* Waits for a FIFO's reader. Harmless if it is open already. */
 int output_open(struct output *output, struct sinkd_error *error);
 

@@ -37,7 +37,15 @@ static int prepare(struct recording *recording, struct sinkd_error *error)
 	/* A FIFO's reader may be slow to come: wait now, with no sink held and Ctrl-C still working. */
 	if (r >= 0 && recording->saver.output.is_stream)
 		r = output_open(&recording->saver.output, error);
-	return r < 0 ? r : connection_open(&recording->connection, options, error);
+	if (r >= 0)
+		r = connection_open(&recording->connection, options, error);
+	/*
+	 * The kernel patches its code when events open, so --kcore best copies it after the grant. But that
+	 * takes seconds, which must not come out of --duration, or keep a running session's stream waiting.
+	 */
+	if (r >= 0 && options->kcore && (options->duration_usec > 0 || options->syntax != SYNTAX_RECORD))
+		r = output_open(&recording->saver.output, error);
+	return r;
 }
 
 static void run(struct recording *recording, recording_setup *setup)

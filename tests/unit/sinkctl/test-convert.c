@@ -181,6 +181,17 @@ TEST(a_stream_cut_before_its_first_chunk_does_not_blame_the_target)
 	assert_null(strstr(said, "doctor"));
 }
 
+TEST(the_backup_does_not_replace_the_inputs_directory)
+{
+	assert_ok(mkdir("perf.data.old", 0700));
+	assert_ok(mkdir("perf.data.old/kcore_dir", 0700));
+	assert_ok(close(creat("perf.data.old/data", 0600)));
+	assert_ok(close(creat("perf.data", 0600)));
+	start("perf.data.old/data", 0);
+	assert_int_equal(finish(), 64);
+	assert_contains(said, "would remove the directory of perf.data.old/data");
+}
+
 TEST(a_binary_that_was_not_cached_is_named)
 {
 	static const char *const inputs[] = {"-", "stream", "perf.data"};
@@ -211,6 +222,7 @@ int main(void)
 		IN_HOME(a_full_disk_keeps_what_came_before),
 		IN_HOME(a_draft_without_trace_is_removed),
 		IN_HOME(a_binary_that_was_not_cached_is_named),
+		IN_HOME(the_backup_does_not_replace_the_inputs_directory),
 		IN_HOME(a_stream_cut_before_its_first_chunk_does_not_blame_the_target),
 	};
 

@@ -23,6 +23,7 @@ static struct sinkd_error error;
 static struct options options;
 static struct recording recording;
 static struct sinkd_call call;
+static struct sinkd_lease_info info;
 static int bus_fd;
 
 int sinkd_client_new(_unused_ struct sinkd_client **ret, _unused_ struct sinkd_error *error)
@@ -45,8 +46,6 @@ int sinkd_client_dispatch(_unused_ struct sinkd_client *client, _unused_ struct 
 /* The lease ends after one call, once the command is gone. */
 const struct sinkd_lease_info *sinkd_lease_get_info(_unused_ struct sinkd_lease *lease)
 {
-	static struct sinkd_lease_info info = {.reason = SINKD_REASON_RELEASED};
-
 	info.state = call.finished && !recording.workload.running ? SINKD_STATE_ENDED : SINKD_STATE_RUNNING;
 	return &info;
 }
@@ -90,6 +89,7 @@ static int set_up(_unused_ void **state)
 	(void)alarm(PATIENCE_SEC);
 	say_set_quiet(true);
 	call = (struct sinkd_call){0};
+	info.reason = SINKD_REASON_RELEASED;
 	options = (struct options){.no_build_ids = true};
 	recording = (struct recording){
 		.options = &options,
@@ -131,6 +131,16 @@ TEST(a_delay_starts_tracing)
 	options.delay = (struct delay){.given = true, .toggles_usec = {1}, .n_toggles = 1};
 	record_snapshots();
 	assert_true(call.finished);
+}
+
+TEST(an_early_expiry_without_a_gap_still_cuts_short)
+{
+	info.reason = SINKD_REASON_EXPIRED;
+	call.finished = true;
+	options.duration_usec = USEC_PER_HOUR;
+	recording.connection.asked_usec = now_usec(CLOCK_MONOTONIC);
+	record_snapshots();
+	assert_int_equal(outcome_exit_status(&recording.outcome, &options), 76);
 }
 
 TEST(commands_may_come_from_a_regular_file)
@@ -196,6 +206,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		LOOP_TEST(a_delay_starts_tracing),
+		LOOP_TEST(an_early_expiry_without_a_gap_still_cuts_short),
 		LOOP_TEST(commands_may_come_from_a_regular_file),
 		LOOP_TEST(a_command_that_only_set_the_time_stays_dismissed),
 		LOOP_TEST(a_second_signal_ends_the_wait_for_a_streams_reader),

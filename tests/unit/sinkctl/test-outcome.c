@@ -43,6 +43,9 @@ TEST(only_an_end_that_the_user_chose_exits_with_0)
 
 	outcome_set_totals(&outcome, &totals);
 	assert_int_equal(outcome_exit_status(&outcome, &options), 0);
+	totals.reason = SINKD_REASON_OWNER_EXITED;
+	outcome_set_totals(&outcome, &totals);
+	assert_int_equal(outcome_exit_status(&outcome, &options), 0);
 	totals.gaps_by_cause[SINKD_GAP_CUT_SHORT] = 1;
 	outcome_set_totals(&outcome, &totals);
 	assert_int_equal(outcome_exit_status(&outcome, &options), 76);

@@ -167,6 +167,7 @@ static void make_kcore_directory(const char *name)
 	assert_ok(chdir(name));
 	assert_ok(mkdir("kcore_dir", 0700));
 	save("kcore_dir/kallsyms", "symbols", true);
+	save("data", "before its repair", true);
 	save("data", "with kcore", true);
 	assert_ok(chdir(".."));
 }
@@ -180,6 +181,19 @@ TEST(a_kcore_directory_takes_its_turn_as_the_old_recording)
 	save("out", "third", true);
 	assert_holds("out.old", "second");
 	assert_int_equal(sweep(), 2);
+}
+
+TEST(a_kcore_directory_with_other_files_is_left_whole)
+{
+	save("out", "first", true);
+	make_kcore_directory("out.old");
+	save("out.old/notes", "mine", true);
+	assert_int_equal(output_prepare(&(struct output){.fd = -1}, "out", &error), -ENOTEMPTY);
+	kcore_remove_directory("out.old");
+	assert_holds("out.old/kcore_dir/kallsyms", "symbols");
+	assert_ok(unlink("out.old/notes"));
+	kcore_remove_directory("out.old");
+	assert_int_equal(sweep(), 1);
 }
 
 TEST(bad_places_are_found_early)
@@ -199,6 +213,7 @@ int main(void)
 		cmocka_unit_test(a_fifo_takes_the_stream),
 		cmocka_unit_test(a_blocked_backup_loses_neither_file),
 		cmocka_unit_test(a_kcore_directory_takes_its_turn_as_the_old_recording),
+		cmocka_unit_test(a_kcore_directory_with_other_files_is_left_whole),
 		cmocka_unit_test(bad_places_are_found_early),
 	};
 
