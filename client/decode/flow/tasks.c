@@ -105,21 +105,23 @@ static void count_mappings(struct tasks *tasks, const struct process *process, s
 static void apply_fork(struct tasks *tasks, struct waiting_record *record)
 {
 	const struct item *item = &record->item;
-	struct thread *parent = find_thread(tasks, item->parent.tid);
+	struct thread *parent =
+		find_thread(tasks, item->parent.tid)
+			?: new_thread(tasks, get_process(tasks, item->parent.pid), item->parent.tid);
 	const struct process *original = find_process(tasks, item->parent.pid);
 	bool same_process = item->pid == item->parent.pid;
 	struct process *process =
 		same_process ? get_process(tasks, item->pid) : new_process(tasks, item->pid);
 	struct thread *thread = new_thread(tasks, process, item->tid);
 
-	if (!thread)
+	if (!parent || !thread)
 		return;
-	thread->public.name = parent ? parent->public.name : "";
+	thread->public.name = parent->public.name;
 	thread->is_new_thread = same_process;
 
 	struct buffer *frames =
-		record->has_parents_frames || !parent ? &record->parents_frames : &parent->frames_for_child;
-	if (parent && !record->has_parents_frames && frames->size == 0)
+		record->has_parents_frames ? &record->parents_frames : &parent->frames_for_child;
+	if (!record->has_parents_frames && frames->size == 0)
 		parent->early_child = thread;
 	thread->parents_frames = *frames;
 	*frames = (struct buffer){0};

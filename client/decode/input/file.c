@@ -176,6 +176,9 @@ static int take_chunk(struct file_input *input, const struct perf_record *record
 	if (aux.size == 0)
 		return aux.flags & PERF_AUX_FLAG_TRUNCATED ? take_loss(input, ret) : 0;
 
+	if (input->file.from_sinkd && origin.tid == UINT32_MAX && origin.time == 0)
+		return 0; /* an epilogue, which libsinkd adds for perf's sake */
+
 	/* In a snapshot the offset is the chunk's end, and its beginning may have been overwritten. */
 	uint64_t end = aux.flags & PERF_AUX_FLAG_OVERWRITE ? aux.offset : aux.offset + aux.size;
 	const struct ring_part *part =

@@ -32,6 +32,7 @@ int main(int argc, char **argv)
 	for (unsigned i = 0; i < 3; i++)
 		put_round(&recording, "awkward");
 	put_timestamp(&recording, 52000);
+	put_bytes(&recording, 0x06, 0x1d, 0x9d, 0x01); /* the chunk ends within an exception's address */
 	recording_chunk(&recording, 60000, 0);
 
 	_cleanup_close_ int fd = recording_finish(&recording);

@@ -68,3 +68,10 @@ END(awkward)
 FUNCTION(never)
 	ret
 END(never)
+
+FUNCTION(forker)
+	mov	x8, #220
+	svc	#0
+after_clone:
+	ret
+END(forker)

@@ -140,6 +140,24 @@ void recording_switch(struct recording *recording, uint64_t time, uint32_t cpu, 
 	frame_put(&recording->stream, SINKD_FRAME_RECORDS, &record, sizeof(record), NULL);
 }
 
+void recording_fork(struct recording *recording, uint64_t time, uint32_t child)
+{
+	struct {
+		struct perf_event_header header;
+		uint32_t pid, parent_pid, tid, parent_tid;
+		uint64_t time;
+		struct sinkd_wire_sample_id sample;
+	} record = {{PERF_RECORD_FORK, 0, sizeof(record)},
+		    child,
+		    PID,
+		    child,
+		    PID,
+		    time,
+		    {PID, PID, .time = time}};
+
+	frame_put(&recording->stream, SINKD_FRAME_RECORDS, &record, sizeof(record), NULL);
+}
+
 void recording_chunk(struct recording *recording, uint64_t time, uint32_t cpu)
 {
 	struct sinkd_wire_chunk chunk = {sizeof(chunk), 1, .aux_size = recording->trace.size,

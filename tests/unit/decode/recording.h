@@ -29,6 +29,7 @@ struct recording recording_begin(const char *path, uint32_t trcconfigr, uint32_t
 struct sinkd_tracer recording_tracer(uint32_t cpu, uint32_t trcconfigr, uint32_t trcidr8);
 void recording_map(struct recording *recording, uint64_t time, const char *path, const char *build_id);
 void recording_switch(struct recording *recording, uint64_t time, uint32_t cpu, uint32_t tid);
+void recording_fork(struct recording *recording, uint64_t time, uint32_t child);
 void recording_chunk(struct recording *recording, uint64_t time, uint32_t cpu);
 void recording_gap(struct recording *recording);
 /* Ends and frees it, and gives a file that holds it. */

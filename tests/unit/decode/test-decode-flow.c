@@ -204,6 +204,25 @@ TEST(damage_between_two_runs_of_a_thread_is_a_gap_too)
 	assert_string_equal(decode(&recording).tree, BROKEN);
 }
 
+/* The record may seem earlier than the call, lie within the call's chunk, or come after that has ended. */
+TEST(a_child_has_its_parents_stack_whenever_the_fork_is_recorded)
+{
+	for (uint64_t fork_time = 5; fork_time < 100; fork_time += 40) {
+		struct recording recording = begin_in("forker");
+
+		put_exception(&recording, EXCEPTION_CALL, label("after_clone"));
+		put_timestamp(&recording, 20);
+		recording_fork(&recording, fork_time, TID);
+		recording_chunk(&recording, 60, 0);
+		put_sync(&recording);
+		put_start(&recording, label("after_clone"), TID, 100);
+		put_target(&recording, label("after_pointer"));
+		put_atoms(&recording, "NNEE");
+		recording_chunk(&recording, 200, 1);
+		assert_string_equal(decode(&recording).tree, "_start*0(outer*1(forker*1 leaf*2))");
+	}
+}
+
 TEST(a_signal_handler_runs_on_top_of_what_it_interrupts)
 {
 	struct recording recording = begin_in("leaf");
@@ -412,6 +431,7 @@ int main(void)
 		cmocka_unit_test(trace_that_goes_on_elsewhere_is_a_gap),
 		cmocka_unit_test(damage_is_named_and_decoding_goes_on),
 		cmocka_unit_test(damage_between_two_runs_of_a_thread_is_a_gap_too),
+		cmocka_unit_test(a_child_has_its_parents_stack_whenever_the_fork_is_recorded),
 		cmocka_unit_test(a_signal_handler_runs_on_top_of_what_it_interrupts),
 		cmocka_unit_test(functions_that_jump_to_each_other_pile_up_no_frames),
 		cmocka_unit_test(recursion_beyond_the_trees_depth_keeps_its_counts_and_its_way_back),
