@@ -69,6 +69,12 @@ check_twists() { # COUNT
 	expect_calls_along "$1" main workload_main workload_run_rounds call_alpha alpha
 }
 
+scenario stacks_survive_every_twist topology=shared,server kernel=7.3
+stacks_survive_every_twist() {
+	as alice taskset -c 1 sinkctl record -- twists 7
+	check_twists 7
+}
+
 # The decoder reads perf's own files too: each CPU's records in turn, or one thread's without any time.
 scenario report_reads_what_perf_records topology=shared kernel=6.12
 report_reads_what_perf_records() {
@@ -107,6 +113,27 @@ threads_keep_their_stacks() {
 	# In a PID namespace the trace has no thread ids.
 	"${pin[@]}" sinkctl record -- unshare --pid --fork in-threads --rounds 5 --pause 1000 100 200 300
 	check_threads
+}
+
+scenario exports_and_last_branches topology=shared,server kernel=7.3
+exports_and_last_branches() {
+	local true_usec source line
+	true_usec=$(as alice sinkctl record -m,16M -- requests 1500)
+	as alice sinkctl export --format timeline -o timeline.json
+	awk -F '"dur":' -v truth="$true_usec" '/"name":"serve_request"/ && ++n && $2 + 0 > longest { longest = $2 + 0; place = n }
+		END { print n, place, (longest > 0.9 * truth && longest < 1.1 * truth) }' timeline.json >found
+	expect_equal "$(<found)" '1500 1001 1' "the requests, the slow one's place, and whether it took $true_usec us"
+
+	expect_status 139 as alice sinkctl record -- bad-pointer 25
+	expect_status 0 as alice sinkctl report --last 3
+	expect_stdout 'call +main\+0x[0-9a-f]+ \(bad-pointer.c:16\) -> dispatch \(bad-pointer.c:9\)$' \
+		'call +dispatch\+0x[0-9a-f]+ \(bad-pointer.c:10\) -> 0xdead0000 \[unmapped\]$' 'instruction-fault +0xdead0000'
+
+	as alice sinkctl export --format lcov >coverage
+	source=$(sed -n '/^SF:.*bad-pointer.c$/,/^end_of_record$/p' coverage)
+	for line in FNDA:25,routine FNDA:1,dispatch DA:10,1 DA:11,0 DA:16,1 DA:17,0; do
+		grep -qx "$line" <<<"$source" || fail "the coverage lacks $line: $source"
+	done
 }
 
 # The program is at a path that only the container has, and its threads have no ids in the trace.
