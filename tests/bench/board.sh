@@ -63,7 +63,8 @@ record_beside_idle() { # NAME THREADS RECORDER...
 	local jobs forks
 	taskset -c 1 beside-idle "$2" $(($2 > 400 ? 0 : 100)) go >took &
 	await test -p go
-	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2
+	# When its target exits, perf ends the command and then itself with SIGTERM.
+	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2 || (($? == 143))
 	wait $!
 	read -r jobs forks <took
 	printf '%s\n' "$1-jobs-$2 $jobs" "$1-forks-$2 $forks"
