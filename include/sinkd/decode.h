@@ -59,7 +59,7 @@ struct sinkd_thread {
 };
 
 struct sinkd_location {
-	uint64_t address;                      /* in the process */
+	uint64_t address;                      /* in the process; 0 if only the function is known */
 	uint64_t binary_address;               /* as a function's address; 0 in undecodable code */
 	const struct sinkd_function *function; /* NULL if the location does not apply */
 };

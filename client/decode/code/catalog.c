@@ -49,8 +49,9 @@ void catalog_done(struct catalog *catalog)
 static int compare_binaries(const void *left, const void *right)
 {
 	const struct binary *a = left, *b = right;
+	int order = strcmp(a->path, b->path) ?: order_of(a->id.size, b->id.size);
 
-	return strcmp(a->path, b->path) ?: order_of(a->id.size, b->id.size) ?: memcmp(a->id.bytes, b->id.bytes, a->id.size);
+	return order ?: memcmp(a->id.bytes, b->id.bytes, a->id.size);
 }
 
 struct binary *catalog_get_binary(struct catalog *catalog, const char *path, struct build_id id)

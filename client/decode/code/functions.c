@@ -103,11 +103,13 @@ static void add_unwind_table(struct buffer *starts, Elf *elf, const GElf_Phdr *s
 static int compare_starts(const void *left, const void *right)
 {
 	const struct start *a = left, *b = right;
+	int order = order_of(a->address, b->address)
+			    ?: order_of(a->kind == START_UNNAMED, b->kind == START_UNNAMED);
 
-	return order_of(a->address, b->address)
-		       ?: order_of(a->kind == START_UNNAMED, b->kind == START_UNNAMED)
-		       ?: order_of(strspn(a->symbol, "_"), strspn(b->symbol, "_"))
-		       ?: order_of(a->kind == START_LOCAL, b->kind == START_LOCAL) ?: order_of(strlen(a->symbol), strlen(b->symbol)) ?: strcmp(a->symbol, b->symbol);
+	order = order ?: order_of(strspn(a->symbol, "_"), strspn(b->symbol, "_"));
+	order = order ?: order_of(a->kind == START_LOCAL, b->kind == START_LOCAL);
+	order = order ?: order_of(strlen(a->symbol), strlen(b->symbol));
+	return order ?: strcmp(a->symbol, b->symbol);
 }
 
 static void add_function(struct binary *binary, const struct start *start, uint64_t from, uint64_t to)

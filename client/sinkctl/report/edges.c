@@ -101,8 +101,10 @@ static void on_event(const struct sinkd_trace_event *event, void *userdata)
 static int compare_edges(const void *left, const void *right)
 {
 	const struct edge *a = left, *b = right;
+	int order = order_of(a->binary->index, b->binary->index) ?: order_of(a->kind, b->kind);
 
-	return order_of(a->binary->index, b->binary->index) ?: order_of(a->kind, b->kind) ?: order_of(a->from, b->from) ?: order_of(a->to, b->to);
+	order = order ?: order_of(a->from, b->from);
+	return order ?: order_of(a->to, b->to);
 }
 
 static void collector_done(struct collector *collector)

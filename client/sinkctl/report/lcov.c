@@ -125,8 +125,10 @@ static void on_line(const struct sinkd_line *line, void *userdata)
 static int compare_entries(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
+	int order = strcmp(a->file, b->file) ?: order_of(!a->function, !b->function);
 
-	return strcmp(a->file, b->file) ?: order_of(!a->function, !b->function) ?: order_of(a->line, b->line) ?: order_of(b->count, a->count);
+	order = order ?: order_of(a->line, b->line);
+	return order ?: order_of(b->count, a->count);
 }
 
 /* The format has no quoting, and genhtml does not escape a function's name in every page. */

@@ -44,7 +44,9 @@ static uint64_t duration_of(const struct slice *slice)
 /* A caller is never less than its callee, so it is never dropped first. Gaps are dropped last. */
 static bool is_less(const struct slice *a, const struct slice *b)
 {
-	return (order_of(!a->function, !b->function) ?: order_of(duration_of(a), duration_of(b)) ?: order_of(a->end.number, b->end.number)) < 0;
+	int order = order_of(!a->function, !b->function) ?: order_of(duration_of(a), duration_of(b));
+
+	return (order ?: order_of(a->end.number, b->end.number)) < 0;
 }
 
 static void keep_slice(struct timeline *timeline, const struct slice *slice)
@@ -114,8 +116,10 @@ static void on_event(const struct sinkd_trace_event *event, void *userdata)
 static int compare_slices(const void *left, const void *right)
 {
 	const struct slice *a = left, *b = right;
+	int order =
+		order_of(a->thread->index, b->thread->index) ?: order_of(a->start.number, b->start.number);
 
-	return order_of(a->thread->index, b->thread->index) ?: order_of(a->start.number, b->start.number) ?: order_of(b->end.number, a->end.number);
+	return order ?: order_of(b->end.number, a->end.number);
 }
 
 static void move_past(struct moment *moment, uint64_t *earliest)
