@@ -136,12 +136,19 @@ exports_and_last_branches() {
 	done
 }
 
+has_open() { # PROGRAM FILE-NAME
+	[[ $(find "/proc/$(pgrep -x "$1")/fd" -lname "*/$2") ]]
+}
+
 # The program is at a path that only the container has, and its threads have no ids in the trace.
 scenario profile_example_in_a_container kernel=6.12
 profile_example_in_a_container() {
 	mkdir inside
 	expect_status 0 taskset -c 1 sinkd-profile unshare --mount --pid --fork sh -c \
 		"mount -t tmpfs none inside && cp $(command -v in-child) inside && exec inside/in-child --linger gate 30011" &
+	await_gate gate
+	# The file goes with the container, so the decoder can take it only while that still runs.
+	wait_for has_open sinkd-profile in-child
 	open_gate gate
 	wait $!
 	expect_stdout ' 30011 calls of in_child < call_in_child < fork_and_call < workload_run_rounds < .*main < '
