@@ -179,7 +179,7 @@ worker_capabilities() { # SET: of each thread
 
 scenario a_worker_drops_its_capabilities kernel=6.12
 a_worker_drops_its_capabilities() {
-	local none=0000000000000000 sys_admin=0000000000200000 lease
+	local none=0000000000000000 sys_admin_and_ptrace=0000000000280000 lease
 	spawn alice sleep infinity
 	lease=$(as alice sinkctl acquire -p $!)
 	expect_equal "$(worker_capabilities Prm)" $none
@@ -188,5 +188,5 @@ a_worker_drops_its_capabilities() {
 	lease=$(sinkctl acquire -e cs_etm//u -a)
 	sinkctl snapshot "$lease" -o perf.data
 	expect_equal "$(worker_capabilities Eff)" $none
-	expect_equal "$(worker_capabilities Prm)" "$none $sys_admin"
+	expect_equal "$(worker_capabilities Prm)" "$none $sys_admin_and_ptrace"
 }
