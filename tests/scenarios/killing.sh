@@ -37,8 +37,9 @@ set_up_every_state() {
 	wait_for has_readers "$(lease_field ready id)" 1
 }
 
+# Leaves out the perf that the board itself keeps running.
 has_events() {
-	[[ $(find /proc/[0-9]*/fd -lname '*perf_event*' 2>/dev/null) ]]
+	[[ $(find /proc/[0-9]*/fd -lname '*perf_event*' -not -path "/proc/$(pgrep -ox perf)/*" 2>/dev/null) ]]
 }
 
 expect_nothing_left() {
