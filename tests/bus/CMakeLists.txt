@@ -11,7 +11,7 @@ target_compile_options(stand-in-worker PRIVATE -fno-sanitize=all)
 target_link_options(stand-in-worker PRIVATE -fno-sanitize=all)
 
 sinkd_broker(sinkd-under-test $<TARGET_FILE:stand-in-worker>)
-target_sources(sinkd-under-test PRIVATE slow-directory.c)
+target_sources(sinkd-under-test PRIVATE heap-gauge.c slow-directory.c)
 target_link_options(sinkd-under-test PRIVATE -Wl,--wrap=getpwnam)
 
 add_library(bus-harness STATIC harness/client.c harness/message.c harness/stream.c harness/worker.c harness/world.c)

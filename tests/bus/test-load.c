@@ -2,13 +2,13 @@
 /* Many clients, and rude ones. Nothing here is timed: delay is counted in messages. */
 #include "harness.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include <sinkd/stream.h>
-
-#include "fileio.h"
 
 #define FLOOD 20000
 #define CLIENTS 100
@@ -80,44 +80,43 @@ static void run_cycles(struct cycler cyclers[static CLIENTS], unsigned cycles)
 			fail_msg("%s", cycler->error.message ?: strerror(-cycler->result));
 }
 
-static uint64_t broker_memory(void)
+static uint64_t broker_heap(const char *gauge)
 {
-	char text[8192];
+	char text[32] = "";
 
-	assert_ok(read_text_at(AT_FDCWD, format("/proc/%d/status", world.broker), text, sizeof(text)));
-	const char *line = strstr(text, "RssAnon:");
-	if (!line)
-		fail_msg("no RssAnon in %s", text);
-	return strtoull(line + strlen("RssAnon:"), NULL, 10) * KIB;
+	_cleanup_close_ int fd = open(gauge, O_RDONLY | O_CLOEXEC);
+	assert_true(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
+	return strtoull(text, NULL, 10);
 }
 
 TEST(ten_thousand_cycles_leave_fds_and_memory_flat)
 {
 	struct cycler cyclers[CLIENTS];
 	struct client *clients[CLIENTS];
+	_cleanup_(scratch_done) struct scratch dir = scratch_new();
+	const char *gauge = SCRATCH_PATH(&dir, "gauge");
 
-	/* ASan would otherwise hold on to 256 MiB of freed memory. */
-	assert_ok(setenv("ASAN_OPTIONS", "quarantine_size_mb=2:malloc_context_size=2", 1));
+	assert_ok(mkfifo(gauge, 0600));
+	assert_ok(setenv("HEAP_GAUGE", gauge, 1));
 	world_start("trbe-small", "\"leases\": 100, \"readers\": 200, \"memory\": \"unlimited\"");
-	assert_ok(unsetenv("ASAN_OPTIONS"));
+	assert_ok(unsetenv("HEAP_GAUGE"));
 	unsigned idle_fds = broker_count_fds();
+	uint64_t idle_heap = broker_heap(gauge);
 	for (unsigned i = 0; i < CLIENTS; i++) {
 		clients[i] = connect_as(ALICE);
 		cyclers[i] = (struct cycler){.bus = clients[i]->bus,
 					     .target = clients[i - i % CLIENTS_PER_TARGET]->pid};
 	}
 
-	run_cycles(cyclers, CYCLES_EACH / 5);
-	uint64_t warm = broker_memory();
-	run_cycles(cyclers, CYCLES_EACH - CYCLES_EACH / 5);
-	uint64_t later = broker_memory();
-	print_message("The broker had %ju KiB after a fifth of the cycles, and %ju KiB after all.\n",
-		      (uintmax_t)(warm / KIB), (uintmax_t)(later / KIB));
-	assert_true(later < warm + 4 * MIB);
+	run_cycles(cyclers, CYCLES_EACH);
 
 	FOREACH_ELEMENT(client, clients)
 		disconnect(*client);
 	await(broker_count_fds() == idle_fds);
+	/* Tables keep the size that they grew to. A leak of 25 bytes in each cycle would be too much. */
+	await(broker_heap(gauge) < idle_heap + 250000);
+	print_message("The broker's heap held %ju KiB before the cycles, and %ju KiB after them.\n",
+		      (uintmax_t)(idle_heap / KIB), (uintmax_t)(broker_heap(gauge) / KIB));
 }
 
 static void record_once(struct client *client, const char *options)
