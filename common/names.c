@@ -37,12 +37,20 @@ static const char *const gap_causes[GAP_CAUSES] = {
 	[SINKD_GAP_LEFT_OUT] = "left-out",
 	[SINKD_GAP_LATE_TASK] = "late-task",
 	[SINKD_GAP_RETARGETED] = "retargeted",
+	[SINKD_GAP_RESTART] = "restart",
 };
 
 static const char *const completenesses[] = {
 	[SINKD_COMPLETE] = "complete",
 	[SINKD_POSSIBLE_GAPS] = "possible-gaps",
 	[SINKD_GAPS] = "gaps",
+};
+
+static const char *const trigger_kinds[] = {
+	[SINKD_TRIGGER_UNKNOWN] = "unknown",
+	[SINKD_TRIGGER_CRASH] = "crash",
+	[SINKD_TRIGGER_CALL] = "call",
+	[SINKD_TRIGGER_SLOW] = "slow",
 };
 
 #define NAME_OF(table, value) ((size_t)(value) < ELEMENTSOF(table) ? (table)[value] : "unknown")
@@ -82,4 +90,16 @@ enum sinkd_gap_cause gap_cause_from_name(const char *name)
 const char *completeness_name(enum sinkd_completeness completeness)
 {
 	return NAME_OF(completenesses, completeness);
+}
+
+const char *trigger_kind_name(enum sinkd_trigger_kind kind)
+{
+	return NAME_OF(trigger_kinds, kind);
+}
+
+enum sinkd_trigger_kind trigger_kind_from_name(const char *name)
+{
+	int index = name_lookup(trigger_kinds, ELEMENTSOF(trigger_kinds), name);
+
+	return index < 0 ? SINKD_TRIGGER_UNKNOWN : (enum sinkd_trigger_kind)index;
 }

@@ -6,7 +6,7 @@
 
 #include "macro.h"
 
-#define GAP_CAUSES (SINKD_GAP_RETARGETED + 1)
+#define GAP_CAUSES (SINKD_GAP_RESTART + 1)
 
 /* A value without a name is "unknown", and the other way round. SINKD_REASON_NONE is "". */
 const char *reason_name(enum sinkd_reason reason);
@@ -14,6 +14,8 @@ enum sinkd_reason reason_from_name(const char *name);
 const char *gap_cause_name(enum sinkd_gap_cause cause);
 enum sinkd_gap_cause gap_cause_from_name(const char *name);
 const char *completeness_name(enum sinkd_completeness completeness);
+const char *trigger_kind_name(enum sinkd_trigger_kind kind);
+enum sinkd_trigger_kind trigger_kind_from_name(const char *name);
 
 /* The index of a name in a table, or -ENOENT. */
 int name_lookup(const char *const *names, size_t n_names, const char *name);

@@ -20,6 +20,7 @@ struct arguments {
 struct daemon {
 	struct arguments arguments;
 	struct policy policy;
+	struct fd_store *fd_store;
 	struct topology *topology;
 	struct event_base *loop;
 	struct event *signals[3];
@@ -47,6 +48,7 @@ static void daemon_done(struct daemon *daemon)
 	if (daemon->loop)
 		event_base_free(daemon->loop);
 	topology_free(daemon->topology);
+	fd_store_free(daemon->fd_store);
 	policy_done(&daemon->policy);
 }
 
@@ -74,8 +76,9 @@ static void on_signal(evutil_socket_t signal, _unused_ short what, void *userdat
 		reloader_request(daemon->reloader);
 		return;
 	}
+	/* The unit's RestartKillSignal= is how we tell a restart from a stop. */
 	(void)sd_notify(0, "STOPPING=1");
-	broker_shut_down(daemon->broker);
+	broker_shut_down(daemon->broker, signal == SIGINT ? SHUTDOWN_FOR_RESTART : SHUTDOWN_FOR_GOOD);
 }
 
 static void on_watchdog(_unused_ evutil_socket_t fd, _unused_ short what, _unused_ void *userdata)
@@ -131,13 +134,17 @@ static int make_broker(struct daemon *daemon, sd_bus *bus)
 		.topology = daemon->topology,
 		.worker_program = SINKD_WORKER_PATH,
 		.state_directory = getenv("STATE_DIRECTORY"),
+		.fd_store = daemon->fd_store,
 	};
 	return broker_new(&setup, &daemon->broker);
 }
 
 static int start(struct daemon *daemon, struct failure *failure)
 {
-	int r = topology_new(daemon->arguments.sysfs_root, &daemon->topology);
+	int r = fd_store_new(&daemon->fd_store);
+	if (r < 0)
+		return fail(failure, r, "cannot take over systemd's fd store: %m");
+	r = topology_new(daemon->arguments.sysfs_root, &daemon->topology);
 	if (r < 0)
 		return fail(failure, r, "cannot read the CoreSight devices in %s: %m",
 			    daemon->arguments.sysfs_root);
@@ -175,7 +182,7 @@ static int run(struct daemon *daemon, struct failure *failure)
 
 	do {
 		if (lost == 0 && (lost = connection_prepare(daemon->connection)) < 0)
-			broker_shut_down(daemon->broker);
+			broker_shut_down(daemon->broker, SHUTDOWN_FOR_RESTART);
 		if (event_base_loop(daemon->loop, EVLOOP_ONCE) < 0)
 			return fail(failure, -EIO, "the event loop failed");
 	} while (!event_base_got_exit(daemon->loop));

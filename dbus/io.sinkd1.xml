@@ -38,9 +38,15 @@
       <arg type="a{sv}" name="options" direction="in"/>
       <arg type="h" name="stream" direction="out"/>
     </method>
+    <method name="DiscardSnapshot">
+      <arg type="t" name="number" direction="in"/>
+    </method>
     <method name="GetDetails">
       <arg type="a{sv}" name="details" direction="out"/>
     </method>
+    <signal name="SnapshotKept">
+      <arg type="t" name="number"/>
+    </signal>
     <property name="Id" type="t" access="read"/>
     <property name="Name" type="s" access="read"/>
     <property name="Uid" type="u" access="read"/>

@@ -1,3 +1,3 @@
 configure_file(sinkd.service.in sinkd.service @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sinkd.service DESTINATION lib/systemd/system)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/sinkd.service run-sinkd-logs.mount DESTINATION lib/systemd/system)
 install(FILES sinkd.sysusers DESTINATION lib/sysusers.d RENAME sinkd.conf)

@@ -4,8 +4,8 @@ pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 add_library(sinkd-objects OBJECT
   api/client.c api/convert.c api/launch.c api/writer.c
   base/arena.c base/enums.c base/error.c
-  bus/acquire.c bus/bus.c bus/call.c bus/connection.c bus/lease.c bus/methods.c bus/monitor.c bus/object.c
-  bus/options.c bus/request.c bus/status.c
+  bus/acquire.c bus/bus.c bus/call.c bus/connection.c bus/details.c bus/lease.c bus/methods.c bus/monitor.c
+  bus/object.c bus/options.c bus/request.c bus/status.c
   perfdata/epilogue.c perfdata/events.c perfdata/finalise.c perfdata/perfdata.c perfdata/reuse.c
   perfdata/sections.c perfdata/sideband.c perfdata/tracers.c
   stream/destination.c stream/maps.c stream/parse.c stream/reader.c stream/records.c stream/segment.c

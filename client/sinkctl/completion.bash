@@ -12,9 +12,11 @@ _sinkctl_offer() { # CURRENT: the choices, one to a line, are on standard input
 
 _sinkctl_values() { # SINKCTL FLAG
 	case $2 in
-	--drain) printf '%s\n' auto gapless off ;;
+	--drain) printf '%s\n' auto gapless exact off ;;
 	-F | --freq) echo max ;;
 	--format) printf '%s\n' flamegraph folded timeline lcov autofdo bolt ;;
+	--since) printf '%s\n' today yesterday ;;
+	--trigger) printf '%s\n' crash call: slow: ;;
 	--priority) printf '%s\n' background normal high ;;
 	-e | --event) printf '%s\n' cs_etm//u cs_etm//k cs_etm//uk cpu-clock page-faults cycles ;;
 	-p | --pid | -t | --tid) (cd /proc && printf '%s\n' [0-9]*) ;;

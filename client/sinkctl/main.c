@@ -10,8 +10,8 @@ struct subcommand {
 	const char *name;
 	enum syntax syntax;
 	union {
-		int (*run)(const struct options *options);
-		lease_method *method; /* with SYNTAX_LEASE */
+		int (*run)(const struct options *options); /* NULL if sinkctl-decode has the command */
+		lease_method *method;                      /* with SYNTAX_LEASE */
 	};
 	const char *operands;
 	const char *purpose;
@@ -45,12 +45,12 @@ static const struct subcommand subcommands[] = {
 	 "Make a perf.data from a stream, or from a recording that was cut short"},
 	{"report",
 	 SYNTAX_REPORT,
-	 {command_report},
+	 {NULL},
 	 " [FILE|-]",
 	 "List a recording's functions, its call tree or its last branches"},
 	{"export",
 	 SYNTAX_EXPORT,
-	 {command_export},
+	 {NULL},
 	 " --format FORMAT [FILE|-]",
 	 "Make a flame graph, a timeline, coverage or a compiler's profile"},
 	{"start", SYNTAX_LEASE, {.method = sinkd_lease_start_async}, " LEASE", "Turn a session's tracing on"},
@@ -77,6 +77,11 @@ static const struct subcommand subcommands[] = {
 	 "End anyone's lease, as an administrator"},
 	{"sinks", SYNTAX_LISTING, {command_sinks}, "", "Draw the sinks, with their holders and waiters"},
 	{"leases", SYNTAX_LISTING, {command_leases}, "", "List the leases"},
+	{"usage",
+	 SYNTAX_USAGE,
+	 {command_usage},
+	 "",
+	 "Sum how long each user held each sink, and waited for it"},
 	{"monitor",
 	 SYNTAX_LISTING,
 	 {command_monitor},
@@ -131,7 +136,7 @@ static int run_subcommand(const struct subcommand *subcommand, int argc, char **
 	struct sinkd_error error;
 	struct failure failure;
 
-	if (options_parse(&options, subcommand->syntax, argc, argv, &failure) < 0) {
+	if (options_parse(&options, subcommand->syntax, argc - 1, argv + 1, &failure) < 0) {
 		(void)error_from_failure(&error, &failure);
 		return recording_refuse(&options, &error);
 	}
@@ -140,8 +145,9 @@ static int run_subcommand(const struct subcommand *subcommand, int argc, char **
 		return print_help(subcommand);
 	if (options.dry_run)
 		return STATUS_OK;
-	return subcommand->syntax == SYNTAX_LEASE ? command_call(&options, subcommand->method)
-						  : subcommand->run(&options);
+	if (subcommand->syntax == SYNTAX_LEASE)
+		return command_call(&options, subcommand->method);
+	return subcommand->run ? subcommand->run(&options) : command_hand_over(argv);
 }
 
 static int run(int argc, char **argv)
@@ -164,7 +170,7 @@ static int run(int argc, char **argv)
 	const struct subcommand *subcommand = find_subcommand(argv[wants_help ? 2 : 1]);
 	if (!subcommand)
 		return STATUS_USAGE;
-	return wants_help ? print_help(subcommand) : run_subcommand(subcommand, argc - 1, argv + 1);
+	return wants_help ? print_help(subcommand) : run_subcommand(subcommand, argc, argv);
 }
 
 /* If standard error were closed, the output file could become fd 2, and receive our messages. */
@@ -179,11 +185,5 @@ int main(int argc, char **argv)
 {
 	plug_standard_streams();
 	(void)setlocale(LC_CTYPE, "");
-
-	int status = run(argc, argv);
-	if (fflush(stdout) != 0 || ferror(stdout)) {
-		say_error("cannot write to standard output: %m");
-		return STATUS_IO;
-	}
-	return status;
+	return flush_standard_output(run(argc, argv));
 }

@@ -2,7 +2,6 @@
 #include "caller.h"
 
 #include "cleanup.h"
-#include "credentials.h"
 
 #define BUS_DRIVER "org.freedesktop.DBus"
 #define BUS_DRIVER_PATH "/org/freedesktop/DBus"
@@ -254,6 +253,46 @@ int callers_get(struct callers *callers, const char *bus_name, struct caller **r
 	if (r < 0)
 		return r;
 	TAILQ_INSERT_HEAD(&callers->connected, caller, link);
+	*ret = TAKE_PTR(caller);
+	return 0;
+}
+
+const struct caller *callers_next_of(const struct callers *callers, uid_t uid, const struct caller *previous)
+{
+	const struct caller *caller =
+		previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(&callers->connected);
+
+	while (caller && (caller->state != CALLER_PRESENT || caller->uid != uid))
+		caller = TAILQ_NEXT(caller, link);
+	return caller;
+}
+
+void caller_identify(const struct caller *caller, gid_t chief_group, struct identity *ret)
+{
+	*ret = (struct identity){.uid = caller->uid, .approved = caller->approved};
+	ret->n_groups = caller_copy_groups(caller, ret->groups, ELEMENTSOF(ret->groups));
+	if (ret->n_groups < caller->n_groups && caller_in_group(caller, chief_group))
+		ret->groups[0] = chief_group;
+}
+
+int caller_new_departed(const struct identity *identity, struct caller **ret)
+{
+	_cleanup_(caller_unrefp) struct caller *caller = malloc(sizeof(*caller));
+	if (!caller)
+		return -ENOMEM;
+	*caller = (struct caller){
+		.references = 1,
+		.state = CALLER_GONE,
+		.uid = identity->uid,
+		.groups = malloc(sizeof(identity->groups)),
+		.n_groups = identity->n_groups,
+		.approved = identity->approved,
+		.process = TASK_NONE,
+	};
+	TAILQ_INIT(&caller->watches);
+	if (!caller->groups)
+		return -ENOMEM;
+	memcpy(caller->groups, identity->groups, sizeof(identity->groups));
 	*ret = TAKE_PTR(caller);
 	return 0;
 }

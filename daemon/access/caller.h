@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <systemd/sd-bus.h>
 
+#include "credentials.h"
 #include "failure.h"
 #include "list.h"
 #include "task.h"
@@ -29,6 +30,25 @@ struct callers *callers_free(struct callers *callers);
 
 /* Borrowed: watch it or take a reference to keep it. */
 int callers_get(struct callers *callers, const char *bus_name, struct caller **ret);
+
+/*
+ * The connections of a uid that have called sinkd, one after another. Begin with NULL, which also ends them.
+ */
+const struct caller *callers_next_of(const struct callers *callers, uid_t uid, const struct caller *previous);
+
+/* What is left of a caller once its connection has gone, as plain data. */
+struct identity {
+	uid_t uid;
+	gid_t groups[CREDENTIALS_GROUPS_MAX];
+	size_t n_groups;
+	unsigned approved;
+};
+
+/* Of too many groups, the one that is named here is sure to be kept. */
+void caller_identify(const struct caller *caller, gid_t chief_group, struct identity *ret);
+
+/* A caller of an earlier run of the daemon. It is gone, and has no bus name. */
+int caller_new_departed(const struct identity *identity, struct caller **ret);
 
 struct caller *caller_ref(struct caller *caller);
 struct caller *caller_unref(struct caller *caller);

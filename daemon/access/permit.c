@@ -90,7 +90,7 @@ int permit_draft(struct permit *permit, const struct caller *caller, bool is_adm
 	}
 
 	permit->rights = permit->ordinary && caller_uid(caller) != 0 ? RIGHT_TRACE_OWN : RIGHT_TRACE_SYSTEM;
-	if (spec->drain == DRAIN_GAPLESS)
+	if (spec_is_gapless(spec))
 		permit->rights |= RIGHT_TRACE_GAPLESS;
 	return 0;
 }
@@ -98,7 +98,7 @@ int permit_draft(struct permit *permit, const struct caller *caller, bool is_adm
 const char *permit_why(const struct permit *permit, enum right right)
 {
 	if (right == RIGHT_TRACE_GAPLESS)
-		return "gapless draining";
+		return "gapless or exact draining";
 	return right == RIGHT_MANAGE ? "high priority" : permit->why;
 }
 

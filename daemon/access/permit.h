@@ -16,6 +16,8 @@ struct permit {
 	 */
 	struct credentials credentials;
 	bool ordinary;
+	bool may_brake; /* the caller has RIGHT_TRACE_GAPLESS, which `auto` on a TRBE uses but does not need
+			 */
 	char why[PERMIT_WHY_MAX]; /* what needs the trace right, for a refusal */
 };
 

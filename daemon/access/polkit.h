@@ -7,7 +7,7 @@
 
 struct polkit;
 
-/* Bits, so that an unsigned can hold a set of them. */
+/* Bits, so that an unsigned can hold a set of them. Their values are part of the saved state. */
 enum right {
 	RIGHT_TRACE_OWN = 1 << 0,
 	RIGHT_TRACE_GAPLESS = 1 << 1,

@@ -3,6 +3,9 @@
  * A waiter is granted once it conflicts with no holder and with no waiter ahead of it, so a stream of
  * small requests cannot starve a large one. Two claims are compared once, when the later one arrives;
  * after each change, settle() derives everything else from those bits.
+ *
+ * Background leases take turns. A holder whose turn is over yields to the next of them that can run, and goes
+ * to the back of the queue. A holder that nobody waits for runs on.
  */
 #include "arbiter.h"
 
@@ -23,6 +26,13 @@ enum ticket_state {
 	TICKET_YIELDING,
 };
 
+/* Where a background holder is in its turn. */
+enum turn {
+	TURN_OPENING,
+	TURN_RUNNING,
+	TURN_OVER,
+};
+
 struct ticket {
 	struct arbiter *arbiter;
 	TAILQ_ENTRY(ticket) link;
@@ -34,10 +44,15 @@ struct ticket {
 	bool was_granted;
 	bool closing;
 	uint64_t deadline; /* its own: the time-out before the first grant, the expiry after it */
+	bool has_waited;   /* so its turn is not cut short for a short lease */
+	enum turn turn;
+	uint64_t turn_end;
 
 	/* Derived. */
 	uint64_t contested_since; /* USEC_INFINITY unless another uid waits for it */
 	unsigned position;
+	bool stalled;  /* a background waiter that a foreground lease keeps from running */
+	bool is_first; /* no waiter that could run is ahead of it */
 	bool grantable;
 	bool must_yield;
 
@@ -92,6 +107,44 @@ static bool is_waiter(const struct ticket *ticket)
 	return ticket->state == TICKET_WAITING && !ticket->closing;
 }
 
+static bool is_short(const struct ticket *ticket)
+{
+	return ticket->request.planned_usec > 0 && ticket->request.planned_usec <= SHORT_LEASE_USEC;
+}
+
+static uint64_t turn_length(const struct ticket *ticket)
+{
+	return MAX(ticket->request.slice_usec, is_short(ticket) ? ticket->request.planned_usec : 0);
+}
+
+/* When its turn ends; USEC_INFINITY unless it is in one. */
+static uint64_t turn_deadline(const struct ticket *ticket)
+{
+	bool in_turn = is_background(ticket) && ticket->state == TICKET_HOLDING && ticket->turn != TURN_OVER;
+
+	return in_turn ? ticket->turn_end : USEC_INFINITY;
+}
+
+/*
+ * Whether a holder lets a background waiter have its sinks. One that found them free has no turn to defend
+ * against a short lease. Once it has had to wait it does, or a stream of short leases would starve it.
+ */
+static bool gives_way(const struct ticket *holder, bool to_short_lease)
+{
+	if (holder->closing || holder->state == TICKET_YIELDING)
+		return true;
+	if (!is_background(holder))
+		return false;
+	return holder->turn == TURN_OVER || (to_short_lease && !holder->has_waited && !is_short(holder) &&
+					     holder->request.slice_usec != USEC_INFINITY);
+}
+
+/* A long request that will not queue asks only for sinks that are free. */
+static bool takes_turns(const struct ticket *waiter)
+{
+	return waiter->request.wait_usec > 0 || waiter->was_granted || is_short(waiter);
+}
+
 static bool goes_before(const struct ticket *a, const struct ticket *b)
 {
 	if (a->admitted != b->admitted)
@@ -122,10 +175,13 @@ static const struct ticket *find_blocker(const struct ticket *waiter)
 		if (!conflicts(waiter, other) || other->closing ||
 		    (is_background(other) && !is_background(waiter)))
 			continue;
-		if (other->state != TICKET_WAITING)
+		if (other->state == TICKET_WAITING) {
+			if (!first_waiter && !other->stalled && goes_before(other, waiter))
+				first_waiter = other;
+		} else if (!is_background(other) || !takes_turns(waiter) ||
+			   !gives_way(other, is_short(waiter))) {
 			return other;
-		if (!first_waiter && goes_before(other, waiter))
-			first_waiter = other;
+		}
 	}
 	return first_waiter;
 }
@@ -150,9 +206,10 @@ static bool is_contested(const struct ticket *holder)
 	return false;
 }
 
-static void settle_holder(struct ticket *holder, const struct ticket_set *foreground_waiters)
+/* The claimants are the waiters that background holders must make way for. */
+static void settle_holder(struct ticket *holder, const struct ticket_set *claimants)
 {
-	bool wanted = count_conflicts(holder, foreground_waiters) > 0;
+	bool wanted = count_conflicts(holder, claimants) > 0;
 
 	holder->must_yield = wanted && is_background(holder);
 	if (!wanted || is_background(holder) || !is_contested(holder))
@@ -161,27 +218,86 @@ static void settle_holder(struct ticket *holder, const struct ticket_set *foregr
 		holder->contested_since = holder->arbiter->now;
 }
 
-static void settle(struct arbiter *arbiter)
+/*
+ * A foreground lease may keep a background waiter out for ever. Such a waiter holds up nobody, or sinks would
+ * lie idle for as long. Whoever slips past it is in the background too, and so gives way after one turn.
+ */
+static void settle_queue(struct arbiter *arbiter)
 {
-	struct ticket_set holders = {0}, ahead = {0}, foreground_waiters = {0};
+	struct ticket_set holders = {0}, foreground = {0}, ahead = {0}, ahead_unstalled = {0};
 	struct ticket *ticket;
 
-	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
 		if (ticket->state != TICKET_WAITING)
 			set_add(&holders, ticket);
-
-	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
-		ticket->position = is_waiter(ticket) ? 1 + count_conflicts(ticket, &ahead) : 0;
-		ticket->grantable = ticket->position == 1 && count_conflicts(ticket, &holders) == 0;
-		if (is_waiter(ticket))
-			set_add(&ahead, ticket);
-		if (is_waiter(ticket) && !is_background(ticket))
-			set_add(&foreground_waiters, ticket);
+		if (!is_background(ticket) && !ticket->closing)
+			set_add(&foreground, ticket);
 	}
 
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
+		bool waits = is_waiter(ticket);
+
+		ticket->position = waits ? 1 + count_conflicts(ticket, &ahead) : 0;
+		ticket->stalled = waits && is_background(ticket) && !ticket->admitted &&
+				  count_conflicts(ticket, &foreground) > 0;
+		ticket->is_first =
+			waits && !ticket->stalled && count_conflicts(ticket, &ahead_unstalled) == 0;
+		ticket->grantable = ticket->is_first && count_conflicts(ticket, &holders) == 0;
+		ticket->has_waited |= waits && !ticket->grantable;
+		if (waits)
+			set_add(&ahead, ticket);
+		if (waits && !ticket->stalled)
+			set_add(&ahead_unstalled, ticket);
+	}
+}
+
+/* A background waiter claims its sinks only when it can have them all, so that nobody yields in vain. */
+static void find_claimants(const struct arbiter *arbiter, struct ticket_set *claimants)
+{
+	struct ticket_set staying = {0}, staying_for_short = {0};
+	const struct ticket *ticket;
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
+		if (ticket->state != TICKET_WAITING && !gives_way(ticket, false))
+			set_add(&staying, ticket);
+		if (ticket->state != TICKET_WAITING && !gives_way(ticket, true))
+			set_add(&staying_for_short, ticket);
+	}
+
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link) {
+		const struct ticket_set *obstacles = is_short(ticket) ? &staying_for_short : &staying;
+
+		if (is_background(ticket) ? ticket->is_first && count_conflicts(ticket, obstacles) == 0
+					  : is_waiter(ticket))
+			set_add(claimants, ticket);
+	}
+}
+
+static void settle(struct arbiter *arbiter)
+{
+	struct ticket_set claimants = {0};
+	struct ticket *ticket;
+
+	settle_queue(arbiter);
+	find_claimants(arbiter, &claimants);
 	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
 		if (ticket->state == TICKET_HOLDING && !ticket->closing)
-			settle_holder(ticket, &foreground_waiters);
+			settle_holder(ticket, &claimants);
+}
+
+static void advance_time(struct arbiter *arbiter, uint64_t now)
+{
+	struct ticket *ticket;
+	bool changed = false;
+
+	arbiter->now = now;
+	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
+		if (turn_deadline(ticket) <= now) {
+			ticket->turn = TURN_OVER;
+			changed = true;
+		}
+	if (changed)
+		settle(arbiter);
 }
 
 int arbiter_new(struct arbiter **ret)
@@ -246,6 +362,7 @@ int arbiter_submit(struct arbiter *arbiter, const struct ticket_request *request
 		if (claim_conflict(request->claim, other->request.claim) != CONFLICT_NONE)
 			set_add(&ticket->conflicts, other);
 
+	advance_time(arbiter, now);
 	const struct ticket *blocker = find_blocker(ticket);
 	if (ret_blocker)
 		*ret_blocker = blocker ? blocker->request.lease : NULL;
@@ -255,9 +372,48 @@ int arbiter_submit(struct arbiter *arbiter, const struct ticket_request *request
 	}
 
 	ticket->admitted = request->wait_usec == 0;
-	arbiter->now = now;
 	join(arbiter, ticket);
 	*ret = ticket;
+	return 0;
+}
+
+struct ticket_place ticket_place(const struct ticket *ticket)
+{
+	return (struct ticket_place){
+		.serial = ticket->serial,
+		.goes_first =
+			ticket->state == TICKET_WAITING ? ticket->admitted : ticket->state == TICKET_HOLDING,
+		.was_granted = ticket->was_granted,
+		.has_waited = ticket->has_waited,
+		.deadline = ticket->deadline,
+		.duration_usec = ticket->request.duration_usec,
+		.contested_since = ticket->contested_since,
+	};
+}
+
+int arbiter_resubmit(struct arbiter *arbiter, const struct ticket_request *request,
+		     const struct ticket_place *place, uint64_t now, struct ticket **ret)
+{
+	struct ticket_request patient = *request;
+
+	patient.wait_usec = USEC_INFINITY;
+	int r = arbiter_submit(arbiter, &patient, now, ret, NULL);
+	if (r < 0)
+		return r;
+
+	struct ticket *ticket = *ret;
+	ticket->request.wait_usec = request->wait_usec;
+	ticket->request.duration_usec = place->duration_usec;
+	ticket->serial = place->serial;
+	ticket->admitted = place->goes_first;
+	ticket->was_granted = place->was_granted;
+	ticket->has_waited = place->has_waited;
+	ticket->deadline = place->deadline;
+	ticket->contested_since = place->contested_since;
+	arbiter->next_serial = MAX(arbiter->next_serial, place->serial + 1);
+	TAILQ_REMOVE(&arbiter->tickets, ticket, link);
+	enqueue(ticket);
+	settle(arbiter);
 	return 0;
 }
 
@@ -285,6 +441,8 @@ static void apply_action(struct ticket *ticket, enum action_kind kind, uint64_t 
 	switch (kind) {
 	case ACTION_GRANT:
 		ticket->state = TICKET_HOLDING;
+		ticket->turn = TURN_OPENING;
+		ticket->turn_end = add_saturating(now, MAX(turn_length(ticket), TURN_OPENING_USEC));
 		if (!ticket->was_granted)
 			ticket->deadline = add_saturating(now, ticket->request.duration_usec);
 		ticket->was_granted = true;
@@ -315,7 +473,7 @@ static bool act_on_first(struct arbiter *arbiter, bool waiters, struct action *r
 
 bool arbiter_next_action(struct arbiter *arbiter, uint64_t now, struct action *ret)
 {
-	arbiter->now = now;
+	advance_time(arbiter, now);
 	/* Waiters first, so that no holder loses its lease to one whose time is up. */
 	return act_on_first(arbiter, true, ret) || act_on_first(arbiter, false, ret);
 }
@@ -326,8 +484,10 @@ uint64_t arbiter_next_wakeup(const struct arbiter *arbiter)
 	const struct ticket *ticket;
 
 	TAILQ_FOREACH(ticket, &arbiter->tickets, link)
-		if (!ticket->closing)
+		if (!ticket->closing) {
 			wakeup = MIN(wakeup, ticket_deadline(ticket));
+			wakeup = MIN(wakeup, turn_deadline(ticket));
+		}
 	return wakeup;
 }
 
@@ -354,8 +514,19 @@ struct ticket *ticket_free(struct ticket *ticket)
 	return NULL;
 }
 
+void ticket_ready(struct ticket *ticket, uint64_t now)
+{
+	if (ticket->turn != TURN_OPENING)
+		return;
+	ticket->turn = TURN_RUNNING;
+	ticket->turn_end = add_saturating(now, turn_length(ticket));
+}
+
 void ticket_yielded(struct ticket *ticket)
 {
+	/* If it kept its place, frequent foreground leases would renew its turn before that ever ran out. */
+	ticket->serial = ticket->arbiter->next_serial++;
+	ticket->has_waited = true;
 	ticket->state = TICKET_WAITING;
 	ticket->admitted = false;
 	TAILQ_REMOVE(&ticket->arbiter->tickets, ticket, link);

@@ -6,6 +6,12 @@
 
 #define TICKETS_MAX 1024U
 
+/* A background lease that asks for no more than this is short: its turn lasts until it is done. */
+#define SHORT_LEASE_USEC USEC_PER_MINUTE
+
+/* A holder that does not become ready keeps its turn for this long, so that slow openings get done. */
+#define TURN_OPENING_USEC USEC_PER_MINUTE
+
 struct arbiter;
 struct ticket;
 struct lease; /* the caller's own object, handed back unread */
@@ -25,6 +31,8 @@ struct ticket_request {
 	uint64_t wait_usec;      /* 0: refuse rather than queue */
 	uint64_t duration_usec;  /* from the first grant, and from each renewal; it runs on while yielded */
 	uint64_t contested_usec; /* how long it may hold on once another uid waits for it */
+	uint64_t slice_usec;     /* a background holder's turn, from when it is ready */
+	uint64_t planned_usec;   /* the duration that its owner asked for, or 0 */
 };
 
 enum action_kind {
@@ -50,6 +58,23 @@ struct arbiter *arbiter_free(struct arbiter *arbiter);
 int arbiter_submit(struct arbiter *arbiter, const struct ticket_request *request, uint64_t now,
 		   struct ticket **ret, struct lease **ret_blocker);
 
+/* Where a ticket stands, as plain data for another arbiter. */
+struct ticket_place {
+	uint64_t serial;
+	bool goes_first; /* it holds its sinks, or was promised them */
+	bool was_granted;
+	bool has_waited;
+	uint64_t deadline;
+	uint64_t duration_usec;
+	uint64_t contested_since;
+};
+
+struct ticket_place ticket_place(const struct ticket *ticket);
+
+/* Joins the queue at that place. A holder comes back as a waiter whom nothing overtakes. */
+int arbiter_resubmit(struct arbiter *arbiter, const struct ticket_request *request,
+		     const struct ticket_place *place, uint64_t now, struct ticket **ret);
+
 /* Call until false after every change, and at arbiter_next_wakeup. Each action is issued once. */
 bool arbiter_next_action(struct arbiter *arbiter, uint64_t now, struct action *ret);
 uint64_t arbiter_next_wakeup(const struct arbiter *arbiter);
@@ -58,7 +83,10 @@ uint64_t arbiter_next_wakeup(const struct arbiter *arbiter);
 void ticket_close(struct ticket *ticket);
 struct ticket *ticket_free(struct ticket *ticket);
 
-/* Back to the queue, to wait without a time-out. */
+/* A holder can trace now, so its turn begins. Only the first call in each grant counts. */
+void ticket_ready(struct ticket *ticket, uint64_t now);
+
+/* To the back of the queue, to wait without a time-out. */
 void ticket_yielded(struct ticket *ticket);
 
 /* Starts the duration afresh. The limit that a waiter sets still holds. */

@@ -15,6 +15,7 @@ struct limits {
 	uint64_t memory;         /* bytes of rings and logs */
 	uint64_t log_size;       /* of a lease that does not choose */
 	uint64_t contested_usec; /* a holder's time once another user waits */
+	uint64_t slice_usec;     /* a background lease's turn, when others wait for theirs */
 	uint64_t detached_usec;  /* a detached lease's time between renewals */
 	uint64_t retention_usec; /* how long an ended detached lease is kept */
 };

@@ -41,6 +41,47 @@ static int append_pids(sd_bus_message *reply, const struct spec_group *group)
 	return close_array(reply, r);
 }
 
+static int append_triggers(sd_bus_message *reply, const struct spec *spec)
+{
+	int r = open_array(reply, "triggers", "as");
+	for (size_t i = 0; r >= 0 && i < spec->n_triggers; i++)
+		r = sd_bus_message_append(reply, "s", spec->triggers[i].name);
+	return close_array(reply, r);
+}
+
+static int append_snapshot(sd_bus_message *reply, const struct snapshot *snapshot, const struct spec *spec)
+{
+	const struct spec_trigger *trigger = &spec->triggers[snapshot->trigger];
+	const struct sinkd_wire_trigger *cause = &snapshot->cause;
+
+	int r = sd_bus_message_open_container(reply, 'a', "{sv}");
+	PUT("number", "t", cause->number);
+	PUT("kind", "s", trigger_kind_name(trigger->kind));
+	PUT("trigger", "s", trigger->name);
+	PUT("pid", "u", cause->pid);
+	PUT("tid", "u", cause->tid);
+	PUT("time-usec", "t", cause->realtime_nsec / NSEC_PER_USEC);
+	PUT("bytes", "t", log_head(snapshot->log).totals.bytes);
+	if (trigger->kind == SINKD_TRIGGER_CRASH)
+		PUT("signal", "u", cause->signal);
+	if (trigger->kind == SINKD_TRIGGER_SLOW)
+		PUT("duration-usec", "t", cause->duration_nsec / NSEC_PER_USEC);
+	return r < 0 ? r : sd_bus_message_close_container(reply);
+}
+
+static int append_snapshots(sd_bus_message *reply, const struct snapshots *snapshots, const struct spec *spec)
+{
+	const struct snapshot *snapshot;
+
+	int r = open_array(reply, "snapshots", "aa{sv}");
+	TAILQ_FOREACH(snapshot, &snapshots->all, link)
+		if (r >= 0 && !snapshot->discarded)
+			r = append_snapshot(reply, snapshot, spec);
+	r = close_array(reply, r);
+	PUT("missed", "t", snapshots->missed);
+	return r;
+}
+
 int details_append(sd_bus_message *reply, const struct lease *lease, const struct caller *caller)
 {
 	const struct delivery *delivery = &lease_session(lease)->delivery;
@@ -73,6 +114,12 @@ int details_append(sd_bus_message *reply, const struct lease *lease, const struc
 	PUT("readers", "u", census.readers);
 	PUT("completeness", "s", completeness_name(delivery_completeness(delivery)));
 	PUT("shared", "b", session_standing(lease_session(lease), caller) == STANDING_SHARER);
+	if (r >= 0 && spec->n_triggers > 0)
+		r = append_triggers(reply, spec);
+	/* A sharer reads only from when it came, and a snapshot may be older. */
+	if (r >= 0 && spec->n_triggers > 0 &&
+	    session_standing(lease_session(lease), caller) != STANDING_SHARER)
+		r = append_snapshots(reply, &delivery->snapshots, spec);
 	if (*cause->message)
 		PUT("message", "s", cause->message);
 	if (cause->error < 0)

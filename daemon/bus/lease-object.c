@@ -78,6 +78,23 @@ void lease_emit_changed(struct server *server, const struct lease *lease, const 
 							  LEASE_INTERFACE, (char **)names);
 }
 
+/* When a program crashes or calls a function is as private as its trace, so this is never a broadcast. */
+void lease_emit_snapshot_kept(struct server *server, const struct lease *lease, uint64_t number)
+{
+	char path[LEASE_PATH_MAX];
+
+	for (const struct caller *caller = NULL;
+	     (caller = callers_next_of(server->setup.callers, lease_uid(lease), caller));) {
+		_cleanup_(sd_bus_message_unrefp) sd_bus_message *signal = NULL;
+
+		if (sd_bus_message_new_signal(server->setup.bus, &signal, lease_path(lease, path),
+					      LEASE_INTERFACE, "SnapshotKept") >= 0 &&
+		    sd_bus_message_set_destination(signal, caller_bus_name(caller)) >= 0 &&
+		    sd_bus_message_append(signal, "t", number) >= 0)
+			(void)sd_bus_message_send(signal);
+	}
+}
+
 /* The lease may have gone while the call waited. */
 static int find_lease(const struct call *call, struct lease **ret, struct failure *failure)
 {
@@ -89,8 +106,13 @@ static int find_lease(const struct call *call, struct lease **ret, struct failur
 static const char *describe_method(const char *method)
 {
 	static const char *const verbs[][2] = {
-		{"Start", "starting"},    {"Stop", "stopping"},      {"Renew", "renewing"},
-		{"Release", "releasing"}, {"Discard", "discarding"}, {"Revoke", "revoking"},
+		{"Start", "starting"},
+		{"Stop", "stopping"},
+		{"Renew", "renewing"},
+		{"Release", "releasing"},
+		{"Discard", "discarding"},
+		{"Revoke", "revoking"},
+		{"DiscardSnapshot", "discarding a snapshot of"},
 	};
 
 	FOREACH_ELEMENT(verb, verbs)
@@ -229,15 +251,11 @@ static int leave(struct call *call, struct failure *failure)
 	return r < 0 ? r : call_await(call, lease, OPERATION_FLUSH, close_streams);
 }
 
-static int reply_with_stream(struct call *call, struct lease *lease, enum reader_start from, bool snapshot,
+static int reply_with_stream(struct call *call, struct lease *lease, struct stream_request request,
 			     struct failure *failure)
 {
-	struct stream_request request = {
-		.caller = call->caller,
-		.start = from,
-		.snapshot = snapshot,
-		.exempt = call_is_exempt(call),
-	};
+	request.caller = call->caller;
+	request.exempt = call_is_exempt(call);
 
 	_cleanup_close_ int fd = broker_check_stream_room(call->server->setup.broker, call->caller, failure)
 					 ?: session_open_stream(lease_session(lease), &request, failure);
@@ -253,27 +271,61 @@ static int open_stream(struct call *call, struct failure *failure)
 	if (r < 0)
 		return r;
 	r = find_allowed(call, OWN_UID | SHARER | ADMIN_READER, &lease, failure);
-	return r < 0 ? r : reply_with_stream(call, lease, from, false, failure);
+	return r < 0 ? r : reply_with_stream(call, lease, (struct stream_request){.start = from}, failure);
 }
 
 static int reply_with_snapshot(struct call *call, struct lease *lease, struct failure *failure)
 {
-	return reply_with_stream(call, lease, READER_FROM_OLDEST, true, failure);
+	return reply_with_stream(call, lease, (struct stream_request){.snapshot = true}, failure);
+}
+
+static int find_kept(const struct lease *lease, uint64_t number, struct snapshot **ret,
+		     struct failure *failure)
+{
+	*ret = snapshots_find(&lease_session(lease)->delivery.snapshots, number);
+	return *ret ? 0
+		    : fail(failure, -EALREADY,
+			   "lease %" PRIu64 " keeps no snapshot %" PRIu64
+			   "; 'sinkctl leases' shows those that wait",
+			   lease_id(lease), number);
 }
 
 static int snapshot(struct call *call, struct failure *failure)
 {
+	struct snapshot *kept;
 	struct lease *lease;
+	uint64_t number;
 
-	int r = options_read_none(call->message, failure);
+	int r = options_read_snapshot(call->message, &number, failure);
 	if (r < 0)
 		return r;
 	r = find_allowed(call, OWN_UID | ADMIN_READER, &lease, failure);
 	if (r < 0)
 		return r;
+	if (number > 0)
+		return find_kept(lease, number, &kept, failure)
+			       ?: reply_with_stream(call, lease, (struct stream_request){.kept = kept},
+						    failure);
 	/* The room is checked before the drain too, or each retry would drain the target again. */
 	r = broker_check_stream_room(call->server->setup.broker, call->caller, failure);
 	return r < 0 ? call_retry(call, r) : call_await(call, lease, OPERATION_FLUSH, reply_with_snapshot);
+}
+
+static int discard_snapshot(struct call *call, struct failure *failure)
+{
+	struct snapshot *kept;
+	struct lease *lease;
+	uint64_t number;
+
+	if (sd_bus_message_read(call->message, "t", &number) <= 0)
+		return fail(failure, -EINVAL, "give the snapshot's number");
+	int r = find_allowed(call, OWN_UID | ADMIN, &lease, failure);
+	if (r >= 0)
+		r = find_kept(lease, number, &kept, failure);
+	if (r < 0)
+		return r;
+	lease_discard_kept(lease, kept);
+	return call_reply(call, "");
 }
 
 static int get_details(struct call *call, struct failure *failure)
@@ -300,6 +352,7 @@ DEFINE_METHOD(revoke_lease)
 DEFINE_METHOD(leave)
 DEFINE_METHOD(open_stream)
 DEFINE_METHOD(snapshot)
+DEFINE_METHOD(discard_snapshot)
 DEFINE_METHOD(get_details)
 
 #define DEFINE_GETTER(function, type, value)                      \
@@ -351,8 +404,11 @@ const sd_bus_vtable lease_vtable[] = {
 				method_open_stream, SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("Snapshot", SD_BUS_ARGS("a{sv}", options), SD_BUS_RESULT("h", stream),
 				method_snapshot, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_METHOD_WITH_ARGS("DiscardSnapshot", SD_BUS_ARGS("t", number), SD_BUS_NO_RESULT,
+				method_discard_snapshot, SD_BUS_VTABLE_UNPRIVILEGED),
 	SD_BUS_METHOD_WITH_ARGS("GetDetails", SD_BUS_NO_ARGS, SD_BUS_RESULT("a{sv}", details),
 				method_get_details, SD_BUS_VTABLE_UNPRIVILEGED),
+	SD_BUS_SIGNAL_WITH_ARGS("SnapshotKept", SD_BUS_ARGS("t", number), 0),
 	CONSTANT("Id", "t", get_id),
 	CONSTANT("Name", "s", get_name),
 	CONSTANT("Uid", "u", get_uid),

@@ -27,6 +27,15 @@ static int authorize(struct call *call, const struct permit *permit, struct fail
 	return 0;
 }
 
+/* Only the default drain of tasks on TRBEs has brakes, so polkit is asked about no other request. */
+static bool could_brake(const struct spec *spec)
+{
+	CPUSET_FOREACH(cpu, &spec->cpus)
+		if (spec->routes[cpu].kind == DEVICE_TRBE)
+			return spec->drain == DRAIN_AUTO && spec->scope != SCOPE_CPUS;
+	return false;
+}
+
 static int prepare(struct call *call, struct draft *draft, struct failure *failure)
 {
 	const struct topology *topology = call->server->setup.topology;
@@ -70,8 +79,11 @@ static int prepare(struct call *call, struct draft *draft, struct failure *failu
 	if (draft->options.terms.priority == PRIORITY_HIGH)
 		draft->permit.rights |= RIGHT_MANAGE;
 	r = authorize(call, &draft->permit, failure);
+	if (r >= 0)
+		r = could_brake(&draft->spec) ? call_enquire(call, RIGHT_TRACE_GAPLESS) : 0;
 	if (r < 0)
 		return r;
+	draft->permit.may_brake = r > 0;
 
 	draft->application = (struct application){
 		.caller = call->caller,

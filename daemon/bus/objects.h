@@ -59,5 +59,6 @@ int lease_enumerate(sd_bus *bus, const char *prefix, void *userdata, char ***ret
 const char *lease_path(const struct lease *lease, char buffer[static LEASE_PATH_MAX]);
 struct lease *lease_at_path(const struct server *server, const char *path);
 void lease_emit_changed(struct server *server, const struct lease *lease, const struct lease_status *before);
+void lease_emit_snapshot_kept(struct server *server, const struct lease *lease, uint64_t number);
 
 int details_append(sd_bus_message *reply, const struct lease *lease, const struct caller *caller);

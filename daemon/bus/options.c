@@ -190,6 +190,28 @@ static int read_sample(sd_bus_message *message, struct request *request, size_t 
 	return read_dictionary(message, &dictionary, &request->samples[i], failure);
 }
 
+static int read_bytes(sd_bus_message *message, void *field, struct failure *failure)
+{
+	struct request_bytes *bytes = field;
+
+	return malformed(sd_bus_message_read_array(message, 'y', &bytes->data, &bytes->size), failure);
+}
+
+static int read_trigger(sd_bus_message *message, struct request *request, size_t i, struct failure *failure)
+{
+	static const struct key keys[] = {
+		{"kind", "s", offsetof(struct request_trigger, kind), NULL},
+		{"name", "s", offsetof(struct request_trigger, name), NULL},
+		{"inode", "t", offsetof(struct request_trigger, inode), NULL},
+		{"build-id", "ay", offsetof(struct request_trigger, build_id), read_bytes},
+		{"offset", "t", offsetof(struct request_trigger, offset), NULL},
+		{"limit-usec", "t", offsetof(struct request_trigger, limit_usec), NULL},
+	};
+	static const struct dictionary dictionary = {"trigger key", keys, ELEMENTSOF(keys)};
+
+	return read_dictionary(message, &dictionary, &request->triggers[i], failure);
+}
+
 #define DEFINE_ARRAY_READER(items, max, read_item)                                                         \
 	static int read_##items(sd_bus_message *message, void *field, struct failure *failure)             \
 	{                                                                                                  \
@@ -201,6 +223,7 @@ DEFINE_ARRAY_READER(sinks, SINKS_NAMED_MAX, read_sink)
 DEFINE_ARRAY_READER(terms, TERMS_MAX, read_term)
 DEFINE_ARRAY_READER(filters, FILTERS_MAX, read_filter)
 DEFINE_ARRAY_READER(samples, SAMPLES_MAX, read_sample)
+DEFINE_ARRAY_READER(triggers, TRIGGERS_MAX, read_trigger)
 
 static int add_process(struct acquire_options *options, struct named_process process, struct failure *failure)
 {
@@ -264,6 +287,7 @@ static const struct key acquire_keys[] = {
 	{"cgroup", "h", AT(cgroup_fd), NULL},
 	{"unit", "s", AT(unit), NULL},
 	{"user-unit", "s", AT(user_unit), NULL},
+	{"triggers", "aa{sv}", AT(request), read_triggers},
 };
 
 int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, struct failure *failure)
@@ -303,11 +327,13 @@ int options_read_stream(sd_bus_message *message, enum reader_start *ret, struct 
 	return 0;
 }
 
-int options_read_none(sd_bus_message *message, struct failure *failure)
+int options_read_snapshot(sd_bus_message *message, uint64_t *ret_kept, struct failure *failure)
 {
-	static const struct dictionary dictionary = {"option", NULL, 0};
+	static const struct key key = {"kept", "t", 0, NULL};
+	static const struct dictionary dictionary = {"option", &key, 1};
 
-	return read_dictionary(message, &dictionary, NULL, failure);
+	*ret_kept = 0;
+	return read_dictionary(message, &dictionary, ret_kept, failure);
 }
 
 int options_append_names(sd_bus_message *reply)

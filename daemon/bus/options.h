@@ -22,7 +22,8 @@ struct acquire_options {
 
 int options_read_acquire(sd_bus_message *message, struct acquire_options *ret, struct failure *failure);
 int options_read_stream(sd_bus_message *message, enum reader_start *ret, struct failure *failure);
-int options_read_none(sd_bus_message *message, struct failure *failure);
+/* The number of a kept snapshot, or 0 for a new one. */
+int options_read_snapshot(sd_bus_message *message, uint64_t *ret_kept, struct failure *failure);
 
 /* Appends the names of the Acquire options, as an array of strings. */
 int options_append_names(sd_bus_message *reply);

@@ -28,6 +28,11 @@ static void on_lease_changed(struct lease_observer *observer, const struct lease
 		sinks_emit_changed(server, lease);
 }
 
+static void on_snapshot_kept(struct lease_observer *observer, const struct lease *lease, uint64_t number)
+{
+	lease_emit_snapshot_kept(container_of(observer, struct server, observer), lease, number);
+}
+
 static void on_lease_removing(struct lease_observer *observer, const struct lease *lease)
 {
 	struct server *server = container_of(observer, struct server, observer);
@@ -70,6 +75,7 @@ int server_new(const struct server_setup *setup, struct server **ret)
 		.setup = *setup,
 		.observer = {.added = on_lease_added,
 			     .changed = on_lease_changed,
+			     .kept = on_snapshot_kept,
 			     .removing = on_lease_removing},
 	};
 	TAILQ_INIT(&server->calls);

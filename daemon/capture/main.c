@@ -5,6 +5,7 @@
  */
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -13,6 +14,7 @@
 #include "members.h"
 #include "privilege.h"
 #include "segment.h"
+#include "triggers.h"
 #include "units.h"
 #include "window.h"
 
@@ -28,7 +30,8 @@ struct worker {
 	struct collector collector;
 	struct coverage coverage;
 	struct drains *drains;
-	struct members *members; /* NULL unless the target is a group */
+	struct members *members;   /* NULL unless the target is a group */
+	struct triggers *triggers; /* NULL if there are none */
 	bool target_gone;
 	bool finished;
 };
@@ -90,20 +93,27 @@ static int set_up(struct worker *worker, struct failure *failure)
 	r = log_writer_open(&worker->writer, worker->order.log_offset);
 	if (r < 0)
 		return fail(failure, r, "cannot map the session's log: %m");
+	worker->writer.readers_are_traced =
+		worker->order.spec.scope == SCOPE_CPUS && worker->order.spec.kernel;
 	worker->collector = (struct collector){
 		.events = &worker->events, .tracker = &worker->tracker, .writer = &worker->writer};
 	r = open_events(worker, failure);
+	if (r >= 0)
+		r = drains_new(&worker->collector, worker->order.may_brake, &worker->drains, failure);
 	if (r < 0)
 		return r;
 
 	/*
-	 * Only a session that opens events later keeps the means: for a CPU that was offline, or a new
-	 * member.
+	 * Only a session that opens events later keeps the means: for a CPU that was offline, a new
+	 * member, or a trigger's breakpoints.
 	 */
-	r = privilege_drop(!spec_has_one_target(&worker->order.spec));
+	r = privilege_drop(!spec_has_one_target(&worker->order.spec) ||
+			   spec_watches_functions(&worker->order.spec));
 	if (r < 0)
 		return fail(failure, r, "cannot drop the worker's capabilities: %m");
-	return drains_new(&worker->collector, &worker->drains, failure);
+	if (worker->order.spec.n_triggers > 0)
+		r = triggers_new(&worker->order, &worker->collector, &worker->triggers, failure);
+	return r;
 }
 
 /* At the edges of a window and at a snapshot, so that no member that is missing goes unreported. */
@@ -127,10 +137,38 @@ static int flush(struct worker *worker)
 	return r;
 }
 
+static int start(struct worker *worker, bool wait_for_exec)
+{
+	int r = drains_before_switch(worker->drains);
+
+	if (r >= 0)
+		r = window_open(&worker->collector, &worker->coverage, wait_for_exec);
+	int after = drains_after_switch(worker->drains);
+	return r < 0 ? r : after;
+}
+
 static int stop(struct worker *worker)
 {
-	return worker->collector.started ? window_close(&worker->collector, &worker->coverage)
-					 : flush(worker);
+	if (!worker->collector.started)
+		return flush(worker);
+
+	int before = drains_before_switch(worker->drains);
+	int r = window_close(&worker->collector, &worker->coverage);
+	int after = drains_after_switch(worker->drains);
+	return before < 0 ? before : r < 0 ? r : after;
+}
+
+/* This comes before any other report, which could make the broker drop the trace that led up to a trigger. */
+static int serve_triggers(struct worker *worker, bool urgent)
+{
+	if (!worker->triggers)
+		return 0;
+
+	bool fired = triggers_update(worker->triggers);
+	if (fired && worker->members)
+		members_report_left_out(worker->members);
+	int r = fired ? flush(worker) : 0;
+	return r < 0 ? r : triggers_report(worker->triggers, urgent);
 }
 
 static int obey(struct worker *worker)
@@ -149,13 +187,14 @@ static int obey(struct worker *worker)
 		return updated;
 
 	if ((command == CAPTURE_START || command == CAPTURE_ARM) && !worker->collector.started) {
-		r = window_open(&worker->collector, &worker->coverage, command == CAPTURE_ARM);
-		drains_reset_timers(worker->drains);
+		r = start(worker, command == CAPTURE_ARM);
 	} else if (command == CAPTURE_STOP || command == CAPTURE_FINISH) {
 		r = stop(worker);
 	} else if (command == CAPTURE_FLUSH) {
 		r = flush(worker);
 	}
+	if (r >= 0)
+		r = serve_triggers(worker, true);
 	if (r < 0)
 		return r;
 	return worker->finished
@@ -174,6 +213,8 @@ static int tick(struct worker *worker)
 		r = members_update(worker->members);
 	if (r >= 0 && now_nsec(CLOCK_MONOTONIC) >= coverage_next_due(&worker->coverage, &worker->collector))
 		r = coverage_check(&worker->coverage, &worker->collector);
+	if (r >= 0)
+		r = serve_triggers(worker, false);
 	gaps_put(&worker->gaps, now_nsec(CLOCK_MONOTONIC), false, &worker->writer.frames);
 	return r < 0 ? r : log_writer_report_soon(&worker->writer);
 }
@@ -218,7 +259,7 @@ static bool has_lost_target(const struct worker *worker)
 
 static int report_target_gone(struct worker *worker)
 {
-	int r = flush(worker);
+	int r = flush(worker) ?: serve_triggers(worker, true);
 
 	worker->target_gone = true;
 	return r < 0 ? r : log_writer_report(&worker->writer, CAPTURE_TARGET_GONE);
@@ -241,6 +282,8 @@ static int iterate(struct worker *worker)
 		deadline = drains_next_look(worker->drains);
 	if (worker->members)
 		deadline = MIN(deadline, members_next_due(worker->members));
+	if (worker->triggers)
+		deadline = MIN(deadline, triggers_next_due(worker->triggers));
 	deadline = MIN(deadline, gaps_next_due(&worker->gaps));
 	deadline = MIN(deadline, coverage_next_due(&worker->coverage, &worker->collector));
 	int r = wait_until(fds, n, MIN(deadline, log_writer_next_due(&worker->writer)));
@@ -268,12 +311,14 @@ static int run(struct worker *worker, struct failure *failure)
 
 	/* The last chunk may show what led up to the failure, so it is saved if it still can be. */
 	(void)stop(worker);
+	(void)serve_triggers(worker, true);
 	return fail(failure, r == -ESTALE && worker->members ? r : -EIO, "the capture failed: %s",
 		    strerror(-r));
 }
 
 static void worker_done(struct worker *worker)
 {
+	triggers_free(worker->triggers);
 	members_free(worker->members);
 	drains_free(worker->drains);
 	events_done(&worker->events);
@@ -292,6 +337,9 @@ int main(void)
 		(void)fputs("sinkd-capture is started by sinkd. To record, use sinkctl.\n", stderr);
 		return EXIT_USAGE;
 	}
+
+	/* The broker runs us through an fd, whose number the kernel took for our name. */
+	(void)prctl(PR_SET_NAME, "sinkd-capture");
 
 	/*
 	 * Only the broker ends a worker: by asking for a final drain, or by dying, which closes the

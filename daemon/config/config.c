@@ -47,6 +47,8 @@ static const struct setting {
 	 "a size from 64K to 64G, such as \"32M\""},
 	{"contested-time", offsetof(struct limits, contested_usec), &duration, 5 * USEC_PER_MINUTE, 0,
 	 UNLIMITED, EXPECT_TIME},
+	{"slice-time", offsetof(struct limits, slice_usec), &duration, 10 * USEC_PER_SEC, 100 * USEC_PER_MSEC,
+	 UNLIMITED, "a time of 100ms or more, such as \"10s\", or \"infinity\""},
 	{"detached-time", offsetof(struct limits, detached_usec), &duration, USEC_PER_HOUR, 1, UNLIMITED,
 	 "a time above 0, such as \"1h\", or \"infinity\""},
 	{"retention-time", offsetof(struct limits, retention_usec), &duration, 10 * USEC_PER_MINUTE, 0,

@@ -1,3 +1,3 @@
 sinkd_module(delivery
-  SOURCES catch-up.c delivery.c log.c reader.c relay.c taskmap.c
-  USES access capture-protocol loop Threads::Threads)
+  SOURCES catch-up.c checkpoint.c delivery.c log.c log-file.c reader.c relay.c snapshots.c taskmap.c
+  USES access capture-protocol loop store Threads::Threads)

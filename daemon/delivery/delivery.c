@@ -18,13 +18,40 @@ int delivery_init(struct delivery *delivery, struct event_base *loop, const stru
 {
 	*delivery = (struct delivery){.loop = loop, .setup = *setup, .reader_finished = reader_finished};
 	TAILQ_INIT(&delivery->readers);
-	return log_new(catch_up_max(setup), &delivery->log);
+	snapshots_init(&delivery->snapshots);
+
+	/* Trace only passes through this kind of log. The others keep it, so they spare memory. */
+	enum log_pages pages = setup->retention == RETAIN_UNREAD ? LOG_PAGES_HUGE : LOG_PAGES_ORDINARY;
+	return log_new(catch_up_max(setup), pages, &delivery->log);
+}
+
+int delivery_resume(struct delivery *delivery, int log_fd, int checkpoint_fd)
+{
+	struct log *log;
+
+	int r = log_reopen(log_fd, checkpoint_fd, catch_up_max(&delivery->setup), &log);
+	if (r < 0)
+		return r;
+	log_free(delivery->log);
+	delivery->log = log;
+	delivery_update(delivery);
+	return 0;
+}
+
+int delivery_resume_kept(struct delivery *delivery, int log_fd, uint32_t trigger,
+			 const struct sinkd_wire_trigger *cause, const struct snapshot_payer *payer)
+{
+	struct log *log;
+
+	return log_reopen(log_fd, -1, catch_up_max(&delivery->setup), &log)
+		       ?: snapshots_adopt(&delivery->snapshots, trigger, cause, log, payer);
 }
 
 void delivery_done(struct delivery *delivery)
 {
 	TAILQ_FOREACH_SAFE(reader, &delivery->readers, link)
 		reader_free(reader);
+	snapshots_done(&delivery->snapshots);
 	log_free(delivery->log);
 	*delivery = (struct delivery){0};
 }
@@ -46,7 +73,7 @@ static bool should_drop(const struct delivery *delivery, const struct log_frame 
 	if (log_head(delivery->log).offset - oldest->start.offset > delivery->setup.capacity)
 		return true;
 	TAILQ_FOREACH(reader, &delivery->readers, link)
-		if (reader_needs(reader, oldest->end.offset))
+		if (reader->log == delivery->log && reader_needs(reader, oldest->end.offset))
 			return false;
 
 	if (delivery->setup.retention == RETAIN_FLIGHT)
@@ -70,7 +97,8 @@ static void trim(struct delivery *delivery)
 
 	while (log_peek_oldest(delivery->log, &oldest) == 0 && should_drop(delivery, &oldest)) {
 		TAILQ_FOREACH(reader, &delivery->readers, link)
-			reader_give_up(reader, &oldest);
+			if (reader->log == delivery->log)
+				reader_give_up(reader, &oldest);
 		log_drop_oldest(delivery->log, &oldest);
 	}
 }
@@ -89,6 +117,16 @@ static void announce_room(const struct delivery *delivery)
 	log_set_room(delivery->log, UINT64_MAX, 0);
 }
 
+static bool is_being_read(const struct delivery *delivery, const struct snapshot *snapshot)
+{
+	const struct reader *reader;
+
+	TAILQ_FOREACH(reader, &delivery->readers, link)
+		if (reader->log == snapshot->log)
+			return true;
+	return false;
+}
+
 static void tidy(struct delivery *delivery)
 {
 	trim(delivery);
@@ -97,6 +135,9 @@ static void tidy(struct delivery *delivery)
 			TAILQ_REMOVE(&delivery->readers, reader, link);
 			reader_free(reader);
 		}
+	TAILQ_FOREACH_SAFE(snapshot, &delivery->snapshots.all, link)
+		if (snapshot->discarded && !is_being_read(delivery, snapshot))
+			snapshots_remove(&delivery->snapshots, snapshot);
 	announce_room(delivery);
 }
 
@@ -109,23 +150,44 @@ static void on_reader_progressed(struct reader *reader)
 	tidy(delivery);
 }
 
-int delivery_open_stream(struct delivery *delivery, const struct reader_setup *setup, bool snapshot)
+/* Without an end, the reader follows the log. */
+static int open_reader(struct delivery *delivery, const struct log *log, const struct reader_setup *setup,
+		       const struct stream_end *end)
 {
 	struct reader *reader;
 	int fd;
 
-	int r = reader_new(delivery->loop, delivery->log, setup, delivery->setup.retention == RETAIN_FLIGHT,
-			   &reader, &fd);
+	int r = reader_new(delivery->loop, log, setup, delivery->setup.retention == RETAIN_FLIGHT, &reader,
+			   &fd);
 	if (r < 0)
 		return r;
 
 	reader->delivery = delivery;
 	reader->progressed = on_reader_progressed;
 	TAILQ_INSERT_TAIL(&delivery->readers, reader, link);
-	if (snapshot || delivery->end.reason != SINKD_REASON_NONE)
-		reader_finish(reader, &delivery->end);
+	if (end)
+		reader_finish(reader, end);
 	delivery_update(delivery);
 	return fd;
+}
+
+int delivery_open_stream(struct delivery *delivery, const struct reader_setup *setup, bool snapshot)
+{
+	bool ends = snapshot || delivery->end.reason != SINKD_REASON_NONE;
+
+	return open_reader(delivery, delivery->log, setup, ends ? &delivery->end : NULL);
+}
+
+int delivery_open_kept(struct delivery *delivery, const struct reader_setup *setup,
+		       const struct snapshot *snapshot)
+{
+	return open_reader(delivery, snapshot->log, setup, &(struct stream_end){0});
+}
+
+void delivery_discard_kept(struct delivery *delivery, struct snapshot *snapshot)
+{
+	snapshot->discarded = true;
+	tidy(delivery);
 }
 
 void delivery_update(struct delivery *delivery)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "reader.h"
+#include "snapshots.h"
 
 enum retention {
 	RETAIN_UNREAD,  /* until the readers have it */
@@ -22,6 +23,7 @@ struct delivery {
 	struct delivery_setup setup;
 	void (*reader_finished)(struct delivery *delivery);
 	struct log *log;
+	struct snapshots snapshots;
 	TAILQ_HEAD(, reader) readers; /* oldest first */
 	struct stream_end end;        /* its reason is none until the delivery is closed */
 };
@@ -33,8 +35,20 @@ int delivery_init(struct delivery *delivery, struct event_base *loop, const stru
 		  void (*reader_finished)(struct delivery *));
 void delivery_done(struct delivery *delivery);
 
+/* Replaces the log of a new delivery with one that an earlier run has left. See log_reopen. */
+int delivery_resume(struct delivery *delivery, int log_fd, int checkpoint_fd);
+int delivery_resume_kept(struct delivery *delivery, int log_fd, uint32_t trigger,
+			 const struct sinkd_wire_trigger *cause, const struct snapshot_payer *payer);
+
 /* Returns the reading end of a pipe. A snapshot ends at the log's present head. -EDQUOT for one too many. */
 int delivery_open_stream(struct delivery *delivery, const struct reader_setup *setup, bool snapshot);
+
+/* Likewise for a snapshot that a trigger has kept. */
+int delivery_open_kept(struct delivery *delivery, const struct reader_setup *setup,
+		       const struct snapshot *snapshot);
+
+/* It is freed once nobody reads it. */
+void delivery_discard_kept(struct delivery *delivery, struct snapshot *snapshot);
 
 /* Call when the log has grown or a reader was changed. */
 void delivery_update(struct delivery *delivery);

@@ -275,6 +275,42 @@ void taskmap_write(const struct taskmap *map, struct buffer *buffer)
 			buffer_append(buffer, node->record, node->size);
 }
 
+void taskmap_find_name(const struct taskmap *map, uint32_t pid, uint32_t tid, char *buffer, size_t size)
+{
+	const struct node *thread = find(map, NODE_THREAD, pid, tid);
+	size_t start = offsetof(struct record_head, address);
+
+	if (thread)
+		(void)snprintf(buffer, size, "%.*s",
+			       (int)(thread->size - start - sizeof(struct sinkd_wire_sample_id)),
+			       (const char *)thread->record + start);
+}
+
+static bool has_living_thread(const struct node *process)
+{
+	const struct node *node;
+
+	TAILQ_FOREACH(node, &process->records, link)
+		if (node->key.kind == NODE_THREAD && node->exit_age == 0)
+			return true;
+	return false;
+}
+
+size_t taskmap_list_living(const struct taskmap *map, pid_t *pids, size_t max)
+{
+	const struct node *process;
+	size_t count = 0;
+
+	TAILQ_FOREACH(process, &map->processes, link) {
+		if (!has_living_thread(process))
+			continue;
+		if (count < max)
+			pids[count] = (pid_t)process->key.pid;
+		count++;
+	}
+	return count;
+}
+
 size_t taskmap_size(const struct taskmap *map)
 {
 	return map->size;

@@ -18,6 +18,12 @@ void taskmap_age(struct taskmap *map);
 /* Appends records that tell perf the same. */
 void taskmap_write(const struct taskmap *map, struct buffer *buffer);
 
+/* Leaves the buffer as it is if the thread is unknown. */
+void taskmap_find_name(const struct taskmap *map, uint32_t pid, uint32_t tid, char *buffer, size_t size);
+
+/* Stores the first `max` processes that have a living thread, and returns how many there are in all. */
+size_t taskmap_list_living(const struct taskmap *map, pid_t *pids, size_t max);
+
 size_t taskmap_size(const struct taskmap *map);
 
 /* Whether it has had to leave something out. */

@@ -20,7 +20,7 @@
 #define MESSAGE_ID_REFUSAL "a47e93d15b6c4f08b2d9e7135fc86a40"
 #define MESSAGE_ID_END "e08d6a2974f14c3b8a5f2b9c61d47e93"
 
-#define FIELDS_MAX (20 + PROCESSES_MAX)
+#define FIELDS_MAX (24 + PROCESSES_MAX)
 
 struct entry {
 	struct iovec fields[FIELDS_MAX];
@@ -73,15 +73,26 @@ static void send_entry(struct entry *entry, int priority, const char *format, ..
 		free(entry->fields[i].iov_base);
 }
 
+/* All of them, unlike in a message, since the accounts are kept by sink. */
+static void add_sinks(struct entry *entry, struct audit_lease lease)
+{
+	struct device_set sinks = spec_sinks(lease.spec);
+	char names[CPUS_MAX * (DEVICE_NAME_MAX + 2)] = "";
+
+	for (unsigned i = 0; i < topology_n_devices(lease.topology); i++)
+		if (device_set_has(&sinks, i))
+			text_append_item(names, sizeof(names), topology_device(lease.topology, i)->name);
+	add(entry, "SINKD_SINKS=%s", names);
+}
+
 static void add_lease(struct entry *entry, struct audit_lease lease)
 {
 	const struct spec_group *group = &lease.spec->group;
-	struct device_set sinks = spec_sinks(lease.spec);
 	char path[4 * CGROUP_PATH_MAX];
 
 	add(entry, "SINKD_LEASE=%" PRIu64, lease.id);
 	add(entry, "SINKD_UID=%u", lease.uid);
-	add(entry, "SINKD_SINKS=%s", DEVICES_TEXT(lease.topology, &sinks));
+	add_sinks(entry, lease);
 	add(entry, "SINKD_SCOPE=%s", scope_name(lease.spec->scope));
 	add(entry, "SINKD_CPUS=%s", CPUSET_TEXT(&lease.spec->cpus));
 	add(entry, "SINKD_KERNEL=%d", lease.spec->kernel);
@@ -107,20 +118,36 @@ void audit_grant(struct audit_lease lease)
 		   DEVICES_TEXT(lease.topology, &sinks), USER_NAME(lease.uid));
 }
 
-void audit_end(struct audit_lease lease, enum sinkd_reason reason, const char *message, uint64_t bytes,
-	       enum sinkd_completeness completeness)
+static const char *name_target(const struct spec *spec, const struct lease_usage *usage)
 {
+	if (spec->scope == SCOPE_CPUS)
+		return "everything";
+	if (spec->scope == SCOPE_CGROUP)
+		return *spec->group.unit ? spec->group.unit : spec->group.cgroup;
+	return usage->task_name;
+}
+
+void audit_end(struct audit_lease lease, const struct lease_usage *usage, enum sinkd_reason reason,
+	       const char *message, uint64_t bytes, enum sinkd_completeness completeness)
+{
+	char target[4 * CGROUP_PATH_MAX];
 	struct entry entry = {0};
 
+	text_escape(target, sizeof(target), name_target(lease.spec, usage));
 	add(&entry, "MESSAGE_ID=" MESSAGE_ID_END);
 	add(&entry, "SINKD_EVENT=end");
 	add_lease(&entry, lease);
 	add(&entry, "SINKD_REASON=%s", reason_name(reason));
+	add(&entry, "SINKD_TARGET_NAME=%s", target);
+	add(&entry, "SINKD_HELD_USEC=%" PRIu64, usage->held_usec);
+	add(&entry, "SINKD_WAITED_USEC=%" PRIu64, usage->waited_usec);
 	add(&entry, "SINKD_BYTES=%" PRIu64, bytes);
 	add(&entry, "SINKD_COMPLETENESS=%s", completeness_name(completeness));
 	send_entry(&entry, reason == SINKD_REASON_FAILED ? LOG_ERR : LOG_INFO,
-		   "Lease %" PRIu64 ": ended (%s) with %s, %s%s%s", lease.id, reason_name(reason),
-		   SIZE_TEXT(bytes), completeness_name(completeness), *message ? ": " : "", message);
+		   "Lease %" PRIu64 ": ended (%s) with %s, %s%s%s (held %s, waited %s, target %s)", lease.id,
+		   reason_name(reason), SIZE_TEXT(bytes), completeness_name(completeness),
+		   *message ? ": " : "", message, DURATION_TEXT(usage->held_usec),
+		   DURATION_TEXT(usage->waited_usec), target);
 }
 
 void audit_refusal(uid_t uid, const char *method, const char *error_name, const char *message)

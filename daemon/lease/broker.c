@@ -4,9 +4,11 @@
 #include <inttypes.h>
 
 #include "admission.h"
+#include "audit.h"
 #include "ids.h"
 #include "loop.h"
 #include "operation.h"
+#include "worker.h"
 
 /* How long readers get to take what was captured, once every lease has ended. */
 #define SHUTDOWN_GRACE_USEC (5 * USEC_PER_SEC)
@@ -46,7 +48,7 @@ static struct reader_census count_readers(const struct broker *broker, const str
 static void continue_shutdown(struct broker *broker)
 {
 	for (size_t i = 0; i < broker->n_entries; i++)
-		if (lease_status(broker->entries[i].lease)->state != LEASE_ENDED)
+		if (!lease_is_at_rest(broker->entries[i].lease))
 			return;
 	if (count_readers(broker, NULL).unsent == 0)
 		(void)event_base_loopexit(broker->host.loop, NULL);
@@ -59,7 +61,8 @@ static void on_settle(_unused_ evutil_socket_t fd, _unused_ short what, void *us
 	struct broker *broker = userdata;
 	struct action action;
 
-	while (arbiter_next_action(broker->host.arbiter, now_usec(CLOCK_MONOTONIC), &action))
+	while (!broker->stopping &&
+	       arbiter_next_action(broker->host.arbiter, now_usec(CLOCK_MONOTONIC), &action))
 		lease_obey(action.lease, action.kind);
 
 	for (size_t i = 0; i < broker->n_entries;) {
@@ -74,9 +77,10 @@ static void on_settle(_unused_ evutil_socket_t fd, _unused_ short what, void *us
 		memmove(entry, entry + 1, (--broker->n_entries - i) * sizeof(*entry));
 	}
 
-	timer_set(broker->arbiter_timer, usec_until(arbiter_next_wakeup(broker->host.arbiter)));
 	if (broker->stopping)
 		continue_shutdown(broker);
+	else
+		timer_set(broker->arbiter_timer, usec_until(arbiter_next_wakeup(broker->host.arbiter)));
 }
 
 static void on_grace_over(_unused_ evutil_socket_t fd, _unused_ short what, void *userdata)
@@ -84,13 +88,55 @@ static void on_grace_over(_unused_ evutil_socket_t fd, _unused_ short what, void
 	(void)event_base_loopexit(userdata, NULL);
 }
 
-void broker_shut_down(struct broker *broker)
+void broker_shut_down(struct broker *broker, enum shutdown_kind kind)
 {
 	static const struct failure cause = {.message = "sinkd was stopped or restarted"};
 
 	broker->stopping = true;
-	for (size_t i = 0; i < broker->n_entries; i++)
-		lease_end(broker->entries[i].lease, SINKD_REASON_SHUTDOWN, &cause);
+	for (size_t i = 0; i < broker->n_entries; i++) {
+		struct lease *lease = broker->entries[i].lease;
+
+		if (kind == SHUTDOWN_FOR_RESTART && lease_suspend(lease))
+			continue;
+		lease_stop_saving(lease);
+		lease_end(lease, SINKD_REASON_SHUTDOWN, &cause);
+	}
+	host_unsettle(&broker->host);
+}
+
+static int reserve_entry(struct broker *broker, struct failure *failure)
+{
+	struct entry *entries = reallocarray(broker->entries, broker->n_entries + 1, sizeof(*entries));
+	if (!entries)
+		return fail_oom(failure);
+	broker->entries = entries;
+	return 0;
+}
+
+static void restore_leases(struct broker *broker, struct fd_store *store)
+{
+	struct failure failure;
+	struct lease *lease;
+
+	if (fd_store_count_strays(store) > 0)
+		audit_note(LOG_ERR, "Dropped %u fds from the fd store, whose names this sinkd does not know",
+			   fd_store_count_strays(store));
+	for (struct shelf *shelf; (shelf = fd_store_next_inherited(store));) {
+		uint64_t id = shelf_id(shelf);
+
+		ids_skip(&broker->ids, id);
+		if (reserve_entry(broker, &failure) == 0 &&
+		    lease_restore(&broker->host, shelf, &lease, &failure) == 0) {
+			broker->entries[broker->n_entries++] = (struct entry){id, lease};
+			continue;
+		}
+		audit_note(LOG_ERR,
+			   "Lease %" PRIu64 " did not survive the restart, and its trace is lost: %s", id,
+			   failure.message);
+		shelf_clear(shelf);
+	}
+	if (broker->n_entries > 0)
+		audit_note(LOG_INFO, "Leases that survived the restart: %zu", broker->n_entries);
 	host_unsettle(&broker->host);
 }
 
@@ -107,7 +153,8 @@ int broker_new(const struct broker_setup *setup, struct broker **ret)
 			 .polkit = setup->polkit,
 			 .policy = setup->policy,
 			 .topology = setup->topology,
-			 .worker_program = setup->worker_program,
+			 .worker_program = worker_program_open(setup->worker_program),
+			 .fd_store = setup->fd_store,
 			 .settle_event = evtimer_new(setup->loop, on_settle, broker)},
 		.arbiter_timer = evtimer_new(setup->loop, on_settle, broker),
 		.shutdown_timer = evtimer_new(setup->loop, on_grace_over, setup->loop),
@@ -116,6 +163,8 @@ int broker_new(const struct broker_setup *setup, struct broker **ret)
 	if (!broker->host.settle_event || !broker->arbiter_timer || !broker->shutdown_timer ||
 	    arbiter_new(&broker->host.arbiter) < 0 || quotas_new(&broker->host.quotas) < 0)
 		return -ENOMEM;
+	if (setup->fd_store)
+		restore_leases(broker, setup->fd_store);
 	*ret = TAKE_PTR(broker);
 	return 0;
 }
@@ -130,6 +179,7 @@ struct broker *broker_free(struct broker *broker)
 	arbiter_free(broker->host.arbiter);
 	quotas_free(broker->host.quotas);
 	ids_done(&broker->ids);
+	closep(&broker->host.worker_program.fd);
 	event_freep(&broker->host.settle_event);
 	event_freep(&broker->arbiter_timer);
 	event_freep(&broker->shutdown_timer);
@@ -187,18 +237,13 @@ int broker_admit(struct broker *broker, const struct application *application, s
 	if ((*ret = find_shared(broker, application)))
 		return session_add_sharer(lease_session(*ret), application) < 0 ? fail_oom(failure) : 0;
 
-	struct entry *entries = reallocarray(broker->entries, broker->n_entries + 1, sizeof(*entries));
-	if (!entries)
-		return fail_oom(failure);
-	broker->entries = entries;
-
-	int r = broker_vet(broker, application, failure) ?: check_name(broker, application, failure);
+	int r = broker_vet(broker, application, failure) ?: check_name(broker, application, failure) ?: reserve_entry(broker, failure);
 	if (r == 0)
 		r = lease_new(&broker->host, application, broker->ids.next, ret, failure);
 	if (r < 0)
 		return r;
 
-	entries[broker->n_entries++] = (struct entry){ids_take(&broker->ids), *ret};
+	broker->entries[broker->n_entries++] = (struct entry){ids_take(&broker->ids), *ret};
 	if (broker->host.observer)
 		broker->host.observer->added(broker->host.observer, *ret);
 	host_unsettle(&broker->host);

@@ -48,7 +48,9 @@ int busy_explain(const struct topology *topology, const struct claim *wanted, co
 	if (same_sink)
 		device_set_intersect(&sinks, &wanted->sinks);
 	describe(obstacle, holder, sizeof(holder));
-	if (obstacle->left_if_queued_usec < obstacle->left_usec)
+	if (obstacle->takes_turns)
+		text_append(promise, sizeof(promise), ", and the background leases will take turns");
+	else if (obstacle->left_if_queued_usec < obstacle->left_usec)
 		text_append(promise, sizeof(promise), ", which leaves the holder at most %s",
 			    DURATION_TEXT(obstacle->left_if_queued_usec));
 

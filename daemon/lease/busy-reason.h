@@ -12,6 +12,7 @@ struct obstacle {
 	uid_t uid;
 	const char *name;
 	bool is_waiter;
+	bool takes_turns; /* with the loser, if that queues */
 	uint64_t age_usec;
 	uint64_t left_usec;           /* until it expires; USEC_INFINITY if it does not */
 	uint64_t left_if_queued_usec; /* the same, once the loser waits for it */

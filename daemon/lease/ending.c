@@ -72,7 +72,8 @@ void ending_account_for_grant(struct ending *ending, struct session *session,
 	} else if (outcome->outdated != SINKD_GAP_UNKNOWN) {
 		gap.cause = outcome->outdated;
 	} else if (outcome->tasks_alive && session->spec.inherit &&
-		   ending->reason == SINKD_REASON_TARGET_EXITED && !ending->released) {
+		   ending->reason == SINKD_REASON_TARGET_EXITED && !ending->released && !outcome->yielded) {
+		/* After a yield, that gap says the same, whether the exit was noticed before it or after. */
 		gap.cause = SINKD_GAP_CHILDREN_ALIVE;
 	} else {
 		return;

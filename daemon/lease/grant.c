@@ -58,6 +58,22 @@ static void give_up(struct grant *grant, enum sinkd_reason reason, const struct 
 		grant_close(grant);
 }
 
+static int keep_snapshot(struct grant *grant, const struct capture_report *report)
+{
+	struct session *session = grant->session;
+	struct snapshot_payer payer = session_snapshot_payer(session);
+
+	if (report->trigger >= session->spec.n_triggers)
+		return -EBADMSG;
+
+	const struct snapshot *snapshot =
+		snapshots_keep(&session->delivery.snapshots, session->delivery.log, &session->spec,
+			       report->trigger, report->cause, &payer);
+	if (snapshot)
+		grant->listener->kept(grant->listener, snapshot->cause.number);
+	return 0;
+}
+
 /* Nothing reaches a reader but through here. */
 static bool admit_frames(struct grant *grant, const struct capture_report *report)
 {
@@ -75,6 +91,10 @@ static bool admit_frames(struct grant *grant, const struct capture_report *repor
 	}
 
 	r = log_commit(delivery->log, report->log_offset);
+	/* This comes before the log is trimmed, since the trace after the trigger could push out that before
+	 * it. */
+	if (r >= 0 && report->kind == CAPTURE_FIRED)
+		r = keep_snapshot(grant, report);
 	delivery_update(delivery);
 	if (r < 0) {
 		worker_kill(grant->worker, "the capture worker wrote a malformed frame");
@@ -133,6 +153,12 @@ static void on_report(struct worker_listener *listener, const struct capture_rep
 		return;
 
 	host_unsettle(grant->session->host);
+	if (report->kind == CAPTURE_FIRED)
+		return;
+	if (report->kind == CAPTURE_MISSED) {
+		grant->session->delivery.snapshots.missed += report->missed;
+		return;
+	}
 	if (report->kind == CAPTURE_READY) {
 		session_count_segment(grant->session);
 		grant->listener->ready(grant->listener);
@@ -179,11 +205,12 @@ static void spawn_worker(struct grant *grant)
 	};
 	int r = worker_spawn(grant->session->host->loop, &setup, &grant->worker);
 	if (r < 0) {
-		failure_set(&failure, -EIO, "cannot run %s: %s", setup.program, strerror(-r));
+		failure_set(&failure, -EIO, "cannot run %s: %s", setup.program.path, strerror(-r));
 		give_up(grant, SINKD_REASON_FAILED, &failure);
 		return;
 	}
 	log_lend(session->delivery.log);
+	host_unsettle(session->host);
 }
 
 static void confirm_next_right(struct grant *grant)
@@ -205,16 +232,22 @@ static void confirm_next_right(struct grant *grant)
 static void on_right_answered(struct question *question, enum answer answer)
 {
 	struct grant *grant = container_of(question, struct grant, question);
+	struct permit *permit = &grant->session->permit;
 	struct failure failure;
 
-	if (answer == ANSWER_YES) {
+	/* A right that the permit does not need is asked about only for the brakes, which can be done
+	 * without. */
+	bool needed = (permit->rights & question->right) != 0;
+	if (!needed)
+		permit->may_brake = answer == ANSWER_YES;
+	if (answer == ANSWER_YES || !needed) {
 		grant->unconfirmed_rights &= ~(unsigned)question->right;
 		confirm_next_right(grant);
 		return;
 	}
 	(void)polkit_refuse(grant->session->host->polkit, question->right,
-			    answer == ANSWER_FAILED ? answer : ANSWER_NO,
-			    permit_why(&grant->session->permit, question->right), &failure);
+			    answer == ANSWER_FAILED ? answer : ANSWER_NO, permit_why(permit, question->right),
+			    &failure);
 	give_up(grant, SINKD_REASON_ACCESS_LOST, &failure);
 }
 
@@ -290,4 +323,9 @@ bool grant_is_busy(const struct grant *grant)
 {
 	return !grant->worker || grant->outcome.reason != SINKD_REASON_NONE ||
 	       grant->outcome.outdated != SINKD_GAP_UNKNOWN || worker_is_busy(grant->worker);
+}
+
+bool grant_is_capturing(const struct grant *grant)
+{
+	return grant->window != WINDOW_CLOSED;
 }

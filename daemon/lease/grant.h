@@ -25,6 +25,8 @@ struct grant_listener {
 	void (*ready)(struct grant_listener *listener);
 	/* There is more in the log. */
 	void (*captured)(struct grant_listener *listener);
+	/* A trigger has fired, and its snapshot has this number. */
+	void (*kept)(struct grant_listener *listener, uint64_t number);
 	/* No task is left to trace. The grant stays open until it is closed. The cause may be NULL. */
 	void (*idle)(struct grant_listener *listener, enum sinkd_reason reason, const struct failure *cause);
 	/* The last call: the worker and its events are gone, and the log is the session's again. */
@@ -45,3 +47,6 @@ void grant_close(struct grant *grant);
 
 /* Whether it is in a step that ends by itself, and soon. */
 bool grant_is_busy(const struct grant *grant);
+
+/* Whether the sudden end of its worker would lose trace. */
+bool grant_is_capturing(const struct grant *grant);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "arbiter.h"
+#include "fd-store.h"
 #include "polkit.h"
 #include "quota.h"
+#include "worker.h"
 
 struct lease_status;
 
@@ -13,6 +15,7 @@ struct lease_observer {
 	void (*added)(struct lease_observer *observer, const struct lease *lease);
 	void (*changed)(struct lease_observer *observer, const struct lease *lease,
 			const struct lease_status *before);
+	void (*kept)(struct lease_observer *observer, const struct lease *lease, uint64_t snapshot);
 	void (*removing)(struct lease_observer *observer, const struct lease *lease);
 };
 
@@ -21,9 +24,10 @@ struct host {
 	struct polkit *polkit;
 	const struct policy *policy;
 	const struct topology *topology;
-	const char *worker_program;
+	struct worker_program worker_program;
 	struct arbiter *arbiter;
 	struct quotas *quotas;
+	struct fd_store *fd_store;       /* NULL outside systemd */
 	struct lease_observer *observer; /* may be NULL */
 	struct event *settle_event;
 };

@@ -66,7 +66,12 @@ void ids_done(struct ids *ids)
 
 uint64_t ids_take(struct ids *ids)
 {
-	if (ids->fd >= 0 && ids->next == ids->reserved)
+	if (ids->fd >= 0 && ids->next >= ids->reserved)
 		(void)reserve(ids, BLOCK);
 	return ids->next++;
+}
+
+void ids_skip(struct ids *ids, uint64_t id)
+{
+	ids->next = MAX(ids->next, id + 1);
 }

@@ -15,3 +15,6 @@ void ids_init(struct ids *ids, const char *state_directory);
 void ids_done(struct ids *ids);
 
 uint64_t ids_take(struct ids *ids);
+
+/* This id is in use, even if the state directory has lost track of it. */
+void ids_skip(struct ids *ids, uint64_t id);

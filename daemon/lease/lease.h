@@ -12,6 +12,15 @@ int lease_new(const struct host *host, const struct application *application, ui
 	      struct failure *failure);
 struct lease *lease_free(struct lease *lease);
 
+/* Takes over the shelf, unless it fails. */
+int lease_restore(const struct host *host, struct shelf *shelf, struct lease **ret, struct failure *failure);
+
+/* Closes its grant, to wait for the next run of the daemon. False if it is not in the fd store. */
+bool lease_suspend(struct lease *lease);
+
+/* Takes it out of the fd store for good. */
+void lease_stop_saving(struct lease *lease);
+
 /* What the arbiter has decided about it. */
 void lease_obey(struct lease *lease, enum action_kind action);
 
@@ -21,6 +30,7 @@ void lease_end(struct lease *lease, enum sinkd_reason reason, const struct failu
 /* Ends the lease, and takes it off the bus once it has ended. */
 void lease_discard(struct lease *lease);
 
+void lease_discard_kept(struct lease *lease, struct snapshot *snapshot);
 int lease_renew(struct lease *lease, struct failure *failure);
 
 /* These two are for a lease that is not busy. */
@@ -49,6 +59,7 @@ bool lease_is_live(const struct lease *lease); /* neither ending nor ended */
 bool lease_is_listed(const struct lease *lease);
 bool lease_is_joinable(const struct lease *lease); /* by a sharer */
 bool lease_has_traced(const struct lease *lease);
+bool lease_is_at_rest(const struct lease *lease); /* ended, or suspended and without a grant */
 
 /* Whether it has never been ready, and all that is in its way is about to leave. */
 bool lease_is_next(const struct lease *lease);

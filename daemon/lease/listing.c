@@ -63,9 +63,17 @@ void listing_shorten_stay(struct listing *listing, enum stay stay)
 	listing->stay = MAX(listing->stay, stay);
 }
 
-void listing_begin_retention(struct listing *listing)
+void listing_begin_retention(struct listing *listing, uint64_t ended_at)
 {
-	timer_set(listing->retention_timer, session_limits(listing->session)->retention_usec);
+	timer_set(listing->retention_timer,
+		  usec_until(add_saturating(ended_at, session_limits(listing->session)->retention_usec)));
+}
+
+void listing_resume(struct listing *listing, uint64_t since_usec, uint64_t deadline_usec, uint64_t deadline)
+{
+	listing->status.since_usec = since_usec;
+	listing->status.deadline_usec = deadline_usec;
+	listing->deadline = deadline;
 }
 
 bool listing_retire(struct listing *listing)

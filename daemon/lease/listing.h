@@ -46,7 +46,10 @@ void listing_done(struct listing *listing);
 void listing_announce(struct listing *listing, struct lease_status status, uint64_t deadline);
 
 void listing_shorten_stay(struct listing *listing, enum stay stay);
-void listing_begin_retention(struct listing *listing);
+void listing_begin_retention(struct listing *listing, uint64_t ended_at);
+
+/* Takes over the two times that an earlier run showed. The deadline is the second, on CLOCK_MONOTONIC. */
+void listing_resume(struct listing *listing, uint64_t since_usec, uint64_t deadline_usec, uint64_t deadline);
 
 /* Takes an ended lease off the bus if that is due, and says whether it can be freed. */
 bool listing_retire(struct listing *listing);

@@ -14,6 +14,14 @@ enum phase {
 	PHASES,
 };
 
+/* The furthest that a lease has come. */
+enum progress {
+	PROGRESS_NEW,
+	PROGRESS_QUEUED, /* it has had to wait, so polkit's answers to its request may be out of date */
+	PROGRESS_READY,
+	PROGRESS_TRACED,
+};
+
 enum input {
 	INPUT_GRANT,   /* the arbiter gives it the sinks */
 	INPUT_READY,   /* its worker has opened the events */

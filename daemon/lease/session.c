@@ -40,6 +40,7 @@ int session_new(const struct host *host, const struct application *application,
 		.terms = *application->terms,
 		.spec = *application->spec,
 		.permit = *application->permit,
+		.exempt = application->exempt,
 		.target = TASK_NONE,
 	};
 	TAILQ_INIT(&session->sharers);
@@ -55,6 +56,18 @@ int session_new(const struct host *host, const struct application *application,
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(session);
+	return 0;
+}
+
+int session_resume(struct session *session, const struct session_past *past)
+{
+	int r = delivery_resume(&session->delivery, past->log_fd, past->checkpoint_fd);
+	if (r < 0)
+		return r;
+	session->exempt = past->exempt;
+	session->program = past->program;
+	session->generation = log_next_generation(session->delivery.log);
+	session->first_grant_ticks = past->first_grant_ticks;
 	return 0;
 }
 
@@ -82,6 +95,15 @@ const struct limits *session_limits(const struct session *session)
 	return policy_limits(session->host->policy, caller_uid(session->owner));
 }
 
+struct snapshot_payer session_snapshot_payer(const struct session *session)
+{
+	uid_t uid = caller_uid(session->owner);
+
+	return (struct snapshot_payer){
+		session->host->quotas, uid,
+		policy_enforced_limits(session->host->policy, uid, session->exempt)->memory};
+}
+
 int session_recheck(struct session *session, struct failure *failure)
 {
 	int r = permit_recheck(&session->permit,
@@ -100,12 +122,6 @@ bool session_awaits_exec(const struct session *session)
 	       memcmp(&now, &session->program, sizeof(now)) == 0;
 }
 
-/* The clock and the unit in which /proc gives a task's start. */
-static uint64_t boot_ticks(void)
-{
-	return now_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
 int session_prepare_order(struct session *session, struct capture_order *ret, struct failure *failure)
 {
 	/*
@@ -113,7 +129,7 @@ int session_prepare_order(struct session *session, struct capture_order *ret, st
 	 * those may run as anyone, so the target's own user can no longer share the session.
 	 */
 	if (session->generation == 0)
-		session->first_grant_ticks = boot_ticks();
+		session->first_grant_ticks = task_ticks_now();
 	else if (!permit_is_restricted(&session->permit))
 		session->permit.ordinary = false;
 
@@ -123,10 +139,13 @@ int session_prepare_order(struct session *session, struct capture_order *ret, st
 		.generation = session->generation,
 		.log_offset = log_head(session->delivery.log).offset,
 		.adopt_since_ticks = session->first_grant_ticks,
+		.may_brake = session->permit.may_brake,
 		.restricted = permit_is_restricted(&session->permit),
 		.credentials = session->permit.credentials,
 	};
 	ret->spec.on_exec = session_awaits_exec(session);
+	if (spec_has_one_target(&session->spec) || session->spec.scope == SCOPE_PROCESSES)
+		log_list_survivors(session->delivery.log, &ret->survivors);
 	return session_recheck(session, failure);
 }
 
@@ -139,6 +158,10 @@ bool session_suits(const struct session *session, const struct application *appl
 {
 	const struct lease_terms *wanted = application->terms, *actual = &session->terms;
 
+	/* A user's group leaves out members that an admin's would trace. */
+	if (spec_is_group(&session->spec) &&
+	    permit_is_restricted(&session->permit) != permit_is_restricted(application->permit))
+		return false;
 	return session->owner != application->caller && spec_equal(&session->spec, application->spec) &&
 	       actual->priority >= wanted->priority && actual->wait_children == wanted->wait_children &&
 	       actual->max_bytes == wanted->max_bytes &&
@@ -175,7 +198,8 @@ int session_open_stream(struct session *session, const struct stream_request *re
 		.memory_max = limits->memory,
 	};
 
-	int r = delivery_open_stream(&session->delivery, &setup, request->snapshot);
+	int r = request->kept ? delivery_open_kept(&session->delivery, &setup, request->kept)
+			      : delivery_open_stream(&session->delivery, &setup, request->snapshot);
 	if (r == -EDQUOT)
 		return fail(failure, r,
 			    "you have %" PRIu64

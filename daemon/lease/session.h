@@ -14,6 +14,7 @@ struct session {
 	struct lease_terms terms;
 	struct spec spec;
 	struct permit permit;
+	bool exempt;            /* its owner was known to be exempt from limits */
 	struct task target;     /* TASK_NONE unless the spec has one target */
 	struct program program; /* what the target ran at the request, so that its exec can be noticed */
 	int filter_fds[FILTERS_MAX];
@@ -27,8 +28,22 @@ int session_new(const struct host *host, const struct application *application,
 		const struct delivery_setup *log, struct session **ret);
 struct session *session_free(struct session *session);
 
+/* What an earlier run of the daemon has left of a session. The fds are borrowed. */
+struct session_past {
+	int log_fd;
+	int checkpoint_fd;
+	struct program program;
+	uint64_t first_grant_ticks;
+	bool exempt;
+};
+
+/* Has a new session carry on from there. */
+int session_resume(struct session *session, const struct session_past *past);
+
 /* The owner's, even if it is exempt from some of them. */
 const struct limits *session_limits(const struct session *session);
+
+struct snapshot_payer session_snapshot_payer(const struct session *session);
 
 /* Closes what only a worker needs. The log and its readers stay. */
 void session_let_go_of_target(struct session *session);
@@ -61,6 +76,7 @@ struct stream_request {
 	struct caller *caller;
 	enum reader_start start;
 	bool snapshot;
+	const struct snapshot *kept; /* to read this one, instead of the log */
 	bool exempt;
 };
 

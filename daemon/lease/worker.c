@@ -74,8 +74,12 @@ static bool accept_report(struct worker *worker, struct capture_report *report, 
 		worker->finishing = true;
 		reset_timer(worker);
 		return report->failure.error < 0;
+	case CAPTURE_PROGRESS:
+		break;
 	case CAPTURE_WROTE:
 	case CAPTURE_TARGET_GONE:
+	case CAPTURE_FIRED:
+	case CAPTURE_MISSED:
 		return worker->ready;
 	default:
 		return false;
@@ -103,7 +107,8 @@ static bool receive_one(struct worker *worker)
 		worker_kill(worker, "the capture worker broke the protocol");
 		return false;
 	}
-	worker->listener->report(worker->listener, &report);
+	if (report.kind != CAPTURE_PROGRESS)
+		worker->listener->report(worker->listener, &report);
 	return true;
 }
 
@@ -182,6 +187,14 @@ static int launch_pass_fd(struct launch *launch, int fd, int destination)
 	return -posix_spawn_file_actions_adddup2(&launch->actions, copy, destination);
 }
 
+struct worker_program worker_program_open(const char *path)
+{
+	_cleanup_close_ int fd = open(path, O_PATH | O_CLOEXEC);
+	int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FD + N_FDS); /* out of the way, as above */
+
+	return (struct worker_program){path, copy < 0 ? negative_errno() : copy};
+}
+
 static int start_process(const struct worker_setup *setup, int socket, int order_fd, pid_t *ret)
 {
 	_cleanup_(launch_done) struct launch launch = {0};
@@ -203,8 +216,11 @@ static int start_process(const struct worker_setup *setup, int socket, int order
 	(void)posix_spawnattr_setsigmask(&launch.attributes, &signals);
 	(void)posix_spawnattr_setflags(&launch.attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-	char *const argv[] = {(char *)setup->program, NULL};
-	return -posix_spawn(ret, setup->program, &launch.actions, &launch.attributes, argv, environ);
+	char *const argv[] = {(char *)setup->program.path, NULL};
+	char path[32];
+
+	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", setup->program.fd);
+	return -posix_spawn(ret, path, &launch.actions, &launch.attributes, argv, environ);
 }
 
 static int start(struct worker *worker, const struct worker_setup *setup)
@@ -246,7 +262,7 @@ int worker_spawn(struct event_base *loop, const struct worker_setup *setup, stru
 		return -ENOMEM;
 	*worker = (struct worker){.listener = setup->listener, .pidfd = -1, .socket = -1};
 
-	int r = start(worker, setup);
+	int r = setup->program.fd < 0 ? setup->program.fd : start(worker, setup);
 	if (r < 0)
 		return r;
 

@@ -15,8 +15,16 @@ struct worker_listener {
 	void (*exited)(struct worker_listener *listener, const char *trouble);
 };
 
+/* Opened at the start, so that we go on running our own worker once an upgrade has replaced the file. */
+struct worker_program {
+	const char *path;
+	int fd; /* or a negative errno, which fails each grant */
+};
+
+struct worker_program worker_program_open(const char *path);
+
 struct worker_setup {
-	const char *program;
+	struct worker_program program;
 	const struct capture_order *order;
 	int log_fd;
 	int target_fd;

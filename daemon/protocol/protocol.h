@@ -4,7 +4,8 @@
  *
  * The worker appends whole frames to the log, a memfd, and each report says how far it has written.
  * The broker shows readers nothing beyond that, and only once it has rechecked the target. While a
- * worker lives it is the only one to write or trim the log. It writes every kind of frame but END.
+ * worker lives it is the only one to write or trim the log. It writes every kind of frame but TRIGGER and
+ * END.
  */
 #pragma once
 
@@ -22,6 +23,26 @@ enum {
 	CAPTURE_FD_FILTER, /* plus the filter's index, for each one with a file */
 };
 
+#define SURVIVORS_MAX 4096
+
+/*
+ * The processes that the last worker was still tracing when it ended. A new worker looks for descendants
+ * through their parents, so without this list it would miss those whose parent has exited.
+ */
+struct survivors {
+	uint64_t alive_at_ticks; /* a process that started later has only taken over the number */
+	size_t count;            /* if it is more than SURVIVORS_MAX, the rest are not listed */
+	pid_t pids[SURVIVORS_MAX];
+};
+
+static inline bool survivors_include(const struct survivors *survivors, struct task_id process)
+{
+	for (size_t i = 0; i < MIN(survivors->count, SURVIVORS_MAX); i++)
+		if (survivors->pids[i] == process.tid)
+			return process.start_ticks <= survivors->alive_at_ticks;
+	return false;
+}
+
 struct capture_order {
 	uint64_t size; /* of this structure, to catch an upgrade under a running broker */
 	struct spec spec;
@@ -30,8 +51,10 @@ struct capture_order {
 
 	/* After the first grant, also trace the target's descendants that started at or after this time. */
 	uint64_t adopt_since_ticks;
+	struct survivors survivors;
 	bool restricted; /* adopt only what the credentials allow */
 	struct credentials credentials;
+	bool may_brake; /* `auto` may hold CPUs at real-time priority, as in struct permit */
 };
 
 /* Shared memory at the start of the log. Frames begin at CAPTURE_LOG_START. */
@@ -58,13 +81,19 @@ enum capture_report_kind {
 	CAPTURE_WROTE,       /* unprompted, after a drain */
 	CAPTURE_DONE,        /* answers the oldest command */
 	CAPTURE_TARGET_GONE, /* no traced task is left; the worker still waits for FINISH */
+	CAPTURE_FIRED,       /* a trigger has fired, and the trace that led up to it is in the log */
+	CAPTURE_MISSED,      /* triggers have fired too soon after their last snapshot */
 	CAPTURE_FAILED,      /* the worker exits; -EBUSY if the kernel has another user in the way */
+	CAPTURE_PROGRESS,    /* it has got through many more events, so its time limit begins anew */
 };
 
 struct capture_report {
 	enum capture_report_kind kind;
 	uint64_t log_offset;
-	bool tasks_alive; /* in the answer to FINISH: some traced task still had its events */
+	bool tasks_alive;                /* in the answer to FINISH: some traced task still had its events */
+	uint32_t trigger;                /* with CAPTURE_FIRED: its index in the spec */
+	struct sinkd_wire_trigger cause; /* likewise; the broker adds the size, the kind and the number */
+	uint64_t missed;                 /* with CAPTURE_MISSED: how many since the last such report */
 	/*
 	 * With CAPTURE_FAILED: the events cover a task that they should not, and only a new worker can leave
 	 * it out. This is `retargeted`, or `withheld` if the last trace may hold that task's and is left out

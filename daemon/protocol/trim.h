@@ -10,7 +10,7 @@
 #include "macro.h"
 
 struct log_trim {
-	uint64_t unit; /* holes begin and end at multiples of this */
+	uint64_t unit; /* holes end at multiples of this, which may grow */
 	uint64_t end;  /* of the hole so far */
 };
 

@@ -8,6 +8,7 @@
 #define TERMS_MAX 32
 #define FILTERS_MAX 8
 #define SAMPLES_MAX 3
+#define TRIGGERS_MAX 4
 #define PROCESSES_MAX 64
 
 enum choice {
@@ -34,6 +35,20 @@ struct request_sample {
 	uint64_t frequency;
 	enum choice user;
 	enum choice kernel;
+};
+
+struct request_bytes {
+	const void *data;
+	size_t size;
+};
+
+struct request_trigger {
+	const char *kind;
+	const char *name;
+	uint64_t inode;
+	struct request_bytes build_id;
+	uint64_t offset;
+	uint64_t limit_usec;
 };
 
 /* A target of many processes, which have been pinned or looked up. At most one of the two kinds is set. */
@@ -65,4 +80,6 @@ struct request {
 	size_t n_filters;
 	struct request_sample samples[SAMPLES_MAX];
 	size_t n_samples;
+	struct request_trigger triggers[TRIGGERS_MAX];
+	size_t n_triggers;
 };

@@ -113,5 +113,7 @@ int spec_resolve(const struct request *request, const struct task *target, const
 		r = resolve_samples(request, ret, failure);
 	if (r == 0)
 		r = resolve_sizes(request, topology, ring_budget, ret, failure);
+	if (r == 0)
+		r = resolve_triggers(request, ret, failure);
 	return r;
 }

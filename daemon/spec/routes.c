@@ -128,13 +128,7 @@ static enum hindrance find_route(const struct topology *topology, const struct n
 	if (sink->kind != DEVICE_TRBE && topology_lacks_trace_id(topology, cpu))
 		return HINDRANCE_NO_TRACE_ID;
 
-	*ret = (struct spec_route){
-		.sink_id = sink->sink_id,
-		.buffer_size = sink->buffer_size,
-		.device = (uint16_t)sink->index,
-		.kind = (uint16_t)sink->kind,
-	};
-	memcpy(ret->sink, sink->name, sizeof(ret->sink));
+	*ret = spec_route_to(sink);
 	return HINDRANCE_NONE;
 }
 

@@ -11,7 +11,7 @@ const char *const scope_names[SCOPES] = {[SCOPE_PROCESS] = "process",
 					 [SCOPE_PROCESSES] = "processes",
 					 [SCOPE_CGROUP] = "cgroup"};
 const char *const drain_mode_names[DRAIN_MODES] = {
-	[DRAIN_AUTO] = "auto", [DRAIN_GAPLESS] = "gapless", [DRAIN_OFF] = "off"};
+	[DRAIN_AUTO] = "auto", [DRAIN_GAPLESS] = "gapless", [DRAIN_OFF] = "off", [DRAIN_EXACT] = "exact"};
 
 const char *scope_name(enum scope scope)
 {
@@ -41,6 +41,21 @@ static bool sample_equal(const struct spec_sample *a, const struct spec_sample *
 	       a->frequency == b->frequency && a->user == b->user && a->kernel == b->kernel;
 }
 
+static bool trigger_equal(const struct spec_trigger *a, const struct spec_trigger *b)
+{
+	return a->kind == b->kind && streq(a->name, b->name) && a->inode == b->inode &&
+	       memcmp(a->build_id, b->build_id, sizeof(a->build_id)) == 0 && a->offset == b->offset &&
+	       a->limit_usec == b->limit_usec;
+}
+
+bool spec_has_trigger(const struct spec *spec, enum sinkd_trigger_kind kind)
+{
+	for (size_t i = 0; i < spec->n_triggers; i++)
+		if (spec->triggers[i].kind == kind)
+			return true;
+	return false;
+}
+
 static bool group_equal(const struct spec_group *a, const struct spec_group *b)
 {
 	bool equal = a->n_processes == b->n_processes && a->children == b->children &&
@@ -60,12 +75,14 @@ bool spec_equal(const struct spec *a, const struct spec *b)
 		     a->trcconfigr == b->trcconfigr && a->drain == b->drain && a->aux_size == b->aux_size &&
 		     a->data_size == b->data_size && a->flight_size == b->flight_size &&
 		     a->n_filters == b->n_filters && a->n_samples == b->n_samples &&
-		     cpuset_equal(&a->cpus, &b->cpus);
+		     a->n_triggers == b->n_triggers && cpuset_equal(&a->cpus, &b->cpus);
 
 	for (size_t i = 0; equal && i < a->n_filters; i++)
 		equal = filter_equal(&a->filters[i], &b->filters[i]);
 	for (size_t i = 0; equal && i < a->n_samples; i++)
 		equal = sample_equal(&a->samples[i], &b->samples[i]);
+	for (size_t i = 0; equal && i < a->n_triggers; i++)
+		equal = trigger_equal(&a->triggers[i], &b->triggers[i]);
 	CPUSET_FOREACH(cpu, &a->cpus)
 		equal = equal && a->routes[cpu].device == b->routes[cpu].device &&
 			a->routes[cpu].sink_id == b->routes[cpu].sink_id;
@@ -78,6 +95,19 @@ bool spec_is_system_wide(const struct spec *spec)
 		if (spec->samples[i].kernel)
 			return true;
 	return spec->kernel || spec->scope == SCOPE_CPUS;
+}
+
+struct spec_route spec_route_to(const struct device *sink)
+{
+	struct spec_route route = {
+		.sink_id = sink->sink_id,
+		.buffer_size = sink->buffer_size,
+		.device = (uint16_t)sink->index,
+		.kind = (uint16_t)sink->kind,
+	};
+
+	memcpy(route.sink, sink->name, sizeof(route.sink));
+	return route;
 }
 
 struct device_set spec_sinks(const struct spec *spec)

@@ -2,8 +2,11 @@
 /* A validated, comparable request. It is plain data, so that a worker can be given it whole. */
 #pragma once
 
+#include <sinkd/stream.h>
+
 #include "cgroup.h"
 #include "clock.h"
+#include "mmap2.h"
 #include "request.h"
 #include "task.h"
 #include "topology.h"
@@ -24,8 +27,9 @@ enum drain_mode {
 	DRAIN_AUTO,
 	DRAIN_GAPLESS,
 	DRAIN_OFF,
+	DRAIN_EXACT,
 };
-#define DRAIN_MODES (DRAIN_OFF + 1)
+#define DRAIN_MODES (DRAIN_EXACT + 1)
 
 enum filter_kind {
 	FILTER_RANGE,
@@ -50,6 +54,25 @@ struct spec_sample {
 	uint64_t frequency;
 	bool user;
 	bool kernel;
+};
+
+#define TRIGGER_NAME_MAX 256
+#define TRIGGER_FLIGHT_MAX (64 * MIB)
+/* A trigger that fires again within this time keeps no snapshot. */
+#define TRIGGER_INTERVAL_NSEC NSEC_PER_SEC
+
+/* Unused bytes are zero. */
+struct spec_trigger {
+	enum sinkd_trigger_kind kind;
+	char name[TRIGGER_NAME_MAX];
+
+	/* The function's file. The kernel names a mapped file by its build-id if it can, and else by its
+	 * inode. */
+	uint64_t inode;
+	uint8_t build_id[BUILD_ID_MAX];
+	size_t build_id_size;
+	uint64_t offset;
+	uint64_t limit_usec; /* a call that takes longer is slow */
 };
 
 /* Where one CPU's trace goes. */
@@ -97,6 +120,8 @@ struct spec {
 	size_t n_filters;
 	struct spec_sample samples[SAMPLES_MAX];
 	size_t n_samples;
+	struct spec_trigger triggers[TRIGGERS_MAX];
+	size_t n_triggers;
 
 	struct cpuset cpus;
 	struct spec_route routes[CPUS_MAX]; /* by CPU number */
@@ -112,11 +137,26 @@ static inline bool spec_has_one_target(const struct spec *spec)
 	return spec->scope == SCOPE_PROCESS || spec->scope == SCOPE_THREAD;
 }
 
+bool spec_has_trigger(const struct spec *spec, enum sinkd_trigger_kind kind);
+
+static inline bool spec_watches_functions(const struct spec *spec)
+{
+	return spec_has_trigger(spec, SINKD_TRIGGER_CALL) || spec_has_trigger(spec, SINKD_TRIGGER_SLOW);
+}
+
+/* An exact drain does all that a gapless one does. */
+static inline bool spec_is_gapless(const struct spec *spec)
+{
+	return spec->drain == DRAIN_GAPLESS || spec->drain == DRAIN_EXACT;
+}
+
 /* The same target, inheritance, options and sinks. */
 bool spec_equal(const struct spec *a, const struct spec *b);
 
 /* It traces or samples the kernel, or is CPU-wide. */
 bool spec_is_system_wide(const struct spec *spec);
+
+struct spec_route spec_route_to(const struct device *sink);
 
 /* The sinks that its trace lands in. */
 struct device_set spec_sinks(const struct spec *spec);

@@ -16,6 +16,7 @@ int resolve_filters(const struct request *request, const struct topology *topolo
 int resolve_samples(const struct request *request, struct spec *spec, struct failure *failure);
 int resolve_sizes(const struct request *request, const struct topology *topology, uint64_t ring_budget,
 		  struct spec *spec, struct failure *failure);
+int resolve_triggers(const struct request *request, struct spec *spec, struct failure *failure);
 
 /* The index of a name in a table. Otherwise -EINVAL, and a failure that lists the table. */
 int resolve_name(const char *what, const char *name, const char *const *names, size_t n_names,

@@ -10,8 +10,8 @@
 struct credentials {
 	uid_t uid;
 	gid_t gid;
-	gid_t groups[CREDENTIALS_GROUPS_MAX]; /* for a target of many processes, each may run as any of these
-					       */
+	/* For a target of many processes, each may run as any of these. */
+	gid_t groups[CREDENTIALS_GROUPS_MAX];
 	size_t n_groups;
 	uint64_t user_namespace; /* its inode */
 };

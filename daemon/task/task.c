@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cleanup.h"
+#include "clock.h"
 #include "fileio.h"
 #include "pidfd.h"
 #include "procdir.h"
@@ -15,6 +16,7 @@
 /* As proc_pid_stat(5) numbers them. */
 enum stat_field {
 	STAT_STATE = 3,
+	STAT_PARENT,
 	STAT_FLAGS = 9,
 	STAT_START_TIME = 22,
 	STAT_CODE_START = 26,
@@ -76,6 +78,14 @@ static int read_start_ticks(int proc_fd, uint64_t *ret)
 	int r = read_stat(proc_fd, fields);
 	*ret = fields[STAT_START_TIME];
 	return r;
+}
+
+int task_read_name(const struct task *task, char ret[static TASK_NAME_MAX])
+{
+	if (read_text_at(task->proc_fd, "comm", ret, TASK_NAME_MAX) >= 0)
+		return 0;
+	*ret = '\0';
+	return -ESRCH;
 }
 
 int task_read_program(const struct task *task, struct program *ret)
@@ -285,13 +295,12 @@ size_t task_read_lineage(const struct task *task, struct task_id *ret, size_t ma
 
 	for (pid_t pid = task->pid; pid > 0 && n < max; n++) {
 		_cleanup_close_ int proc_fd = open_proc(pid);
-		struct task_status status;
+		uint64_t fields[STAT_FIELDS] = {0};
 
-		if (proc_fd < 0 || read_status_at(proc_fd, "status", &status) < 0 ||
-		    read_start_ticks(proc_fd, &ret[n].start_ticks) < 0)
+		if (proc_fd < 0 || read_stat(proc_fd, fields) < 0)
 			break;
-		ret[n].tid = pid;
-		pid = status.parent;
+		ret[n] = (struct task_id){.tid = pid, .start_ticks = fields[STAT_START_TIME]};
+		pid = (pid_t)fields[STAT_PARENT];
 	}
 	return n;
 }
@@ -310,6 +319,11 @@ int task_list_children(const struct task *process, struct buffer *pids)
 			return -EOPNOTSUPP;
 	}
 	return pids->error;
+}
+
+uint64_t task_ticks_now(void)
+{
+	return now_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 bool task_has_exited(const struct task *task)

@@ -7,6 +7,8 @@
 #include "buffer.h"
 #include "cpuset.h"
 
+#define TASK_NAME_MAX 64 /* /proc gives kernel threads longer names than others */
+
 /* Names one task for the life of the machine. */
 struct task_id {
 	pid_t tid;
@@ -50,6 +52,7 @@ struct program {
 int task_from_pidfd(int pidfd, struct task *ret);
 int task_from_tid(pid_t tid, struct task *ret);
 int task_read_status(const struct task *task, struct task_status *ret);
+int task_read_name(const struct task *task, char ret[static TASK_NAME_MAX]);
 int task_read_program(const struct task *task, struct program *ret);
 
 /* The CPUs that any thread of the task's process may run on. */
@@ -60,6 +63,9 @@ size_t task_read_lineage(const struct task *task, struct task_id *ret, size_t ma
 
 /* Appends a pid_t for each child. -EOPNOTSUPP if the kernel lacks CONFIG_PROC_CHILDREN. */
 int task_list_children(const struct task *process, struct buffer *pids);
+
+/* The present, on the clock and in the unit of start_ticks. */
+uint64_t task_ticks_now(void);
 
 bool task_has_exited(const struct task *task);
 void task_done(struct task *task);

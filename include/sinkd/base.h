@@ -90,6 +90,7 @@ enum sinkd_drain {
 	SINKD_DRAIN_AUTO = 1,
 	SINKD_DRAIN_GAPLESS = 2,
 	SINKD_DRAIN_OFF = 3,
+	SINKD_DRAIN_EXACT = 4, /* since 1.1 */
 };
 
 /* The library's version, such as "1.0.0". */
@@ -100,6 +101,7 @@ SINKD_PUBLIC const char *sinkd_state_name(enum sinkd_state state);
 SINKD_PUBLIC const char *sinkd_priority_name(enum sinkd_priority priority);
 SINKD_PUBLIC const char *sinkd_scope_name(enum sinkd_scope scope);
 SINKD_PUBLIC const char *sinkd_drain_name(enum sinkd_drain drain);
+SINKD_PUBLIC const char *sinkd_trigger_kind_name(enum sinkd_trigger_kind kind); /* since 1.1 */
 SINKD_PUBLIC const char *sinkd_reason_name(enum sinkd_reason reason);
 SINKD_PUBLIC const char *sinkd_gap_cause_name(enum sinkd_gap_cause cause);
 SINKD_PUBLIC const char *sinkd_completeness_name(enum sinkd_completeness completeness);

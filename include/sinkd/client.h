@@ -66,6 +66,7 @@ enum sinkd_change_type {
 	SINKD_CHANGE_SINK_REMOVED = 6,
 	SINKD_CHANGE_DAEMON_GONE = 7,
 	SINKD_CHANGE_DAEMON_BACK = 8,
+	SINKD_CHANGE_SNAPSHOT_KEPT = 9, /* only for a lease of the caller's own uid; since 1.1 */
 };
 
 /* Holds the object as it was just after the change, and lasts until the callback returns. */

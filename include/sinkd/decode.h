@@ -110,7 +110,8 @@ enum sinkd_trace_reason {
 	SINKD_TRACE_RETURN = 3, /* BRANCH and LEAVE */
 	SINKD_TRACE_SIGNAL = 4, /* ENTER of a handler */
 	SINKD_TRACE_FOUND = 5,  /* ENTER of a frame whose call is not in the trace */
-	/* ENTER of a caller that only this return shows. It has been there since the last FOUND at depth 1.
+	/*
+	 * ENTER of a caller that only this return shows. It has been there since the last FOUND at depth 1.
 	 */
 	SINKD_TRACE_REVEALED = 6,
 	SINKD_TRACE_UNWOUND = 7,     /* LEAVE by longjmp, a C++ exception or exec */
@@ -158,6 +159,8 @@ struct sinkd_decode_status {
 	size_t n_threads;
 	const struct sinkd_problem *const *problems;
 	size_t n_problems;
+	/* Why the recording was kept, or NULL. sinkd puts it first, so it is there by the first event. */
+	const struct sinkd_trigger *trigger;
 };
 
 /* A function, as reached by one path of calls. */

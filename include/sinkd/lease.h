@@ -9,6 +9,19 @@
 extern "C" {
 #endif
 
+/* A snapshot that a trigger has kept, and that waits in the daemon. Since 1.1. */
+struct sinkd_kept_snapshot {
+	uint64_t number; /* from 1 on in each lease */
+	enum sinkd_trigger_kind kind;
+	const char *trigger; /* its name */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t signal;        /* of a crash */
+	uint64_t time_usec;     /* CLOCK_REALTIME */
+	uint64_t duration_usec; /* of a slow call */
+	uint64_t bytes;         /* of trace */
+};
+
 /* What only a lease's owner, its sharers and an admin may see. */
 struct sinkd_details {
 	enum sinkd_scope scope;
@@ -33,6 +46,11 @@ struct sinkd_details {
 	const char *unit;
 	const pid_t *pids; /* of a target that is several processes */
 	size_t n_pids;
+	const char *const *triggers; /* their names */
+	size_t n_triggers;
+	const struct sinkd_kept_snapshot *const *snapshots; /* the oldest first */
+	size_t n_snapshots;
+	uint64_t missed; /* how often a trigger fired, and a limit let it keep no snapshot */
 };
 
 enum sinkd_from {
@@ -59,12 +77,12 @@ SINKD_PUBLIC void sinkd_lease_free(struct sinkd_lease *lease);
 
 /*
  * The properties as last heard, valid until this is next called on the lease. A lease whose daemon died
- * is ended, as SINKD_REASON_FAILED.
+ * is ended, as SINKD_REASON_FAILED. If it is detached, sinkd_find_lease finds it in the daemon's next run.
  */
 SINKD_PUBLIC const struct sinkd_lease_info *sinkd_lease_get_info(struct sinkd_lease *lease);
 /* Whether sinkd_acquire joined another's session, which it can only read. */
 SINKD_PUBLIC bool sinkd_lease_is_shared(const struct sinkd_lease *lease);
-/* Reports LEASE_CHANGED, and at last LEASE_REMOVED or DAEMON_GONE. NULL stops it. */
+/* Reports LEASE_CHANGED and SNAPSHOT_KEPT, and at last LEASE_REMOVED or DAEMON_GONE. NULL stops it. */
 SINKD_PUBLIC void sinkd_lease_set_callback(struct sinkd_lease *lease, sinkd_change_fn callback,
 					   void *userdata);
 
@@ -92,6 +110,15 @@ SINKD_PUBLIC int sinkd_lease_open_stream(struct sinkd_lease *lease, enum sinkd_f
 SINKD_PUBLIC int sinkd_lease_snapshot(struct sinkd_lease *lease, struct sinkd_reader **ret,
 				      struct sinkd_error *error);
 
+/*
+ * A kept snapshot stays, and counts against its owner's memory, until it or its lease is discarded. A number
+ * that is not there is SINKD_ERROR_WRONG_STATE. Since 1.1.
+ */
+SINKD_PUBLIC int sinkd_lease_open_kept(struct sinkd_lease *lease, uint64_t number, struct sinkd_reader **ret,
+				       struct sinkd_error *error);
+SINKD_PUBLIC int sinkd_lease_discard_kept(struct sinkd_lease *lease, uint64_t number,
+					  struct sinkd_error *error);
+
 SINKD_PUBLIC int sinkd_lease_get_details(struct sinkd_lease *lease, struct sinkd_details **ret,
 					 struct sinkd_error *error);
 /* The same for a lease of which only the id is at hand, as from sinkd_get_status. Since 1.1. */
@@ -114,6 +141,8 @@ SINKD_PUBLIC struct sinkd_call *sinkd_lease_leave_async(struct sinkd_lease *leas
 SINKD_PUBLIC struct sinkd_call *sinkd_lease_open_stream_async(struct sinkd_lease *lease,
 							      enum sinkd_from from);
 SINKD_PUBLIC struct sinkd_call *sinkd_lease_snapshot_async(struct sinkd_lease *lease);
+SINKD_PUBLIC struct sinkd_call *sinkd_lease_open_kept_async(struct sinkd_lease *lease, uint64_t number);
+SINKD_PUBLIC struct sinkd_call *sinkd_lease_discard_kept_async(struct sinkd_lease *lease, uint64_t number);
 SINKD_PUBLIC struct sinkd_call *sinkd_lease_get_details_async(struct sinkd_lease *lease);
 SINKD_PUBLIC struct sinkd_call *sinkd_get_details_async(struct sinkd_client *client, uint64_t lease_id);
 

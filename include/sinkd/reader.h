@@ -109,6 +109,21 @@ struct sinkd_end {
 	const char *message; /* printable */
 };
 
+/* Why a snapshot was kept. Since 1.1. */
+struct sinkd_trigger {
+	enum sinkd_trigger_kind kind;
+	const char *name; /* printable */
+	uint64_t number;  /* of the snapshot */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t signal; /* of a crash */
+	/* Of the function that was called, or where a slow call returned to; 0 for a crash. */
+	uint64_t address;
+	uint64_t time; /* perf's clock */
+	uint64_t realtime_nsec;
+	uint64_t duration_nsec; /* of a slow call */
+};
+
 /* Belongs to its reader, and lasts until that is next read. Members that do not apply are NULL or 0. */
 struct sinkd_frame {
 	enum sinkd_frame_type type;
@@ -121,6 +136,7 @@ struct sinkd_frame {
 	size_t records_size;
 	const struct sinkd_mapping *const *mappings; /* the executable mappings among those records */
 	size_t n_mappings;
+	const struct sinkd_trigger *trigger; /* since 1.1 */
 };
 
 /* What a stream has carried so far. */

@@ -40,7 +40,8 @@ SINKD_PUBLIC void sinkd_request_set_cpu_wide(struct sinkd_request *request);
 SINKD_PUBLIC void sinkd_request_set_launch(struct sinkd_request *request, const struct sinkd_launch *launch);
 /* Every process in a cgroup or below it, now and later. The fd is of its directory. Since 1.1. */
 SINKD_PUBLIC void sinkd_request_set_cgroup(struct sinkd_request *request, int directory_fd);
-/* Likewise for a unit of the system's manager, or of the caller's own, by a full name such as "web.service".
+/*
+ * Likewise for a unit of the system's manager, or of the caller's own, by a full name such as "web.service".
  */
 SINKD_PUBLIC void sinkd_request_set_unit(struct sinkd_request *request, const char *name);
 SINKD_PUBLIC void sinkd_request_set_user_unit(struct sinkd_request *request, const char *name);
@@ -80,6 +81,18 @@ SINKD_PUBLIC void sinkd_request_set_aux_size(struct sinkd_request *request, uint
 SINKD_PUBLIC void sinkd_request_set_drain(struct sinkd_request *request, enum sinkd_drain drain);
 SINKD_PUBLIC void sinkd_request_set_log_size(struct sinkd_request *request, uint64_t bytes);
 SINKD_PUBLIC void sinkd_request_set_flight_size(struct sinkd_request *request, uint64_t bytes);
+
+/*
+ * A trigger makes a flight recorder, and keeps a snapshot of it each time that it fires. There may be four.
+ * The name is what its snapshots are marked with: at most 255 bytes, or NULL for the name of its kind. A
+ * function is given by a readable fd of its program or library, which is not kept, and its offset in that
+ * file. Since 1.1.
+ */
+SINKD_PUBLIC void sinkd_request_add_crash_trigger(struct sinkd_request *request, const char *name);
+SINKD_PUBLIC void sinkd_request_add_call_trigger(struct sinkd_request *request, const char *name, int fd,
+						 uint64_t offset);
+SINKD_PUBLIC void sinkd_request_add_slow_trigger(struct sinkd_request *request, const char *name, int fd,
+						 uint64_t offset, uint64_t limit_usec);
 
 /* Queue for at most this long, which may be SINKD_FOREVER, instead of failing as busy. */
 SINKD_PUBLIC void sinkd_request_set_wait(struct sinkd_request *request, uint64_t usec);

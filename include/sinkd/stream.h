@@ -32,6 +32,7 @@ enum sinkd_frame_type {
 	SINKD_FRAME_END = 6,
 	SINKD_FRAME_HOST = 7,
 	SINKD_FRAME_ORIGIN = 8,
+	SINKD_FRAME_TRIGGER = 9,
 };
 
 /* A reader that does not know the type must stop instead of skipping it. */
@@ -164,6 +165,7 @@ enum sinkd_gap_cause {
 	SINKD_GAP_LEFT_OUT = 18,   /* a process of the target could not be traced; the text names it */
 	SINKD_GAP_LATE_TASK = 19,  /* a process came into the target, and ran before it was traced */
 	SINKD_GAP_RETARGETED = 20, /* the events were opened afresh, to be rid of a process that had left */
+	SINKD_GAP_RESTART = 21,    /* sinkd was restarted or crashed, and the lease went on afterwards */
 };
 
 #define SINKD_GAP_POSSIBLE 0x1U /* trace may be missing; without the flag, it is */
@@ -233,6 +235,32 @@ struct sinkd_wire_origin {
 	uint32_t size;
 	uint32_t reserved;
 	char host_name[64];
+};
+
+enum sinkd_trigger_kind {
+	SINKD_TRIGGER_UNKNOWN = 0,
+	SINKD_TRIGGER_CRASH = 1, /* a task got a signal that dumps core */
+	SINKD_TRIGGER_CALL = 2,  /* a function was entered */
+	SINKD_TRIGGER_SLOW = 3,  /* a function returned from a call that took too long */
+};
+
+/*
+ * TRIGGER: why a snapshot was kept. It is that snapshot's first frame. Followed by the trigger's name, as
+ * text.
+ */
+struct sinkd_wire_trigger {
+	uint32_t size;
+	uint32_t kind;   /* enum sinkd_trigger_kind */
+	uint64_t number; /* of the snapshot, from 1 on in each lease */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t signal; /* of a crash */
+	uint32_t reserved;
+	/* Of the function that was called, or where a slow call returned to; 0 for a crash. */
+	uint64_t address;
+	uint64_t time; /* perf's clock */
+	uint64_t realtime_nsec;
+	uint64_t duration_nsec; /* of a slow call */
 };
 
 #endif

@@ -7,7 +7,7 @@ shared=$PWD runs=$1
 # shellcheck source=tests/bench/measure.sh
 source "$shared/measure.sh"
 
-CALLS=3000000 RACE_RUNS=$((20 * runs)) IDLE_SECONDS=30
+CALLS=3000000 RACE_RUNS=$((20 * runs)) START_RUNS=$((6 * runs)) IDLE_SECONDS=30
 PERF=(perf record -q --no-bpf-event -e cs_etm//u '-m,4M' -o perf.data)
 SINKD=(sinkctl record -q -e cs_etm//u '-m,4M' -o perf.data --summary summary)
 
@@ -31,6 +31,7 @@ measure_auto() {
 	for ((run = 0; run < runs; run++)); do
 		echo "plain-1-time $(timed 1 $CALLS)"
 		record_long perf-1 1 "${PERF[@]}"
+		record_long whole-1 1 "${PERF[@]/#-m,4M/-m,64M}"
 		record_long auto-1 1 "${SINKD[@]}"
 	done
 }
@@ -42,6 +43,21 @@ measure_gapless() {
 		echo "plain-2-time $(timed 2 $CALLS)"
 		record_long perf-2 2 "${PERF[@]}"
 		record_long gapless-2 2 "${SINKD[@]}" --drain gapless
+	done
+}
+
+record_bursts() { # NAME RECORDER...
+	echo "$1-bursts-time $("${@:2}" -- timed 3 500 300)"
+	keep "$1-bursts" 450000
+}
+
+measure_exact() {
+	for ((run = 0; run < runs; run++)); do
+		echo "plain-bursts-time $(timed 3 500 300)"
+		record_bursts perf "${PERF[@]}"
+		record_bursts exact "${SINKD[@]}" --drain exact
+		echo "plain-2-time $(timed 2 $CALLS)"
+		record_long exact-2 2 "${SINKD[@]}" --drain exact
 	done
 }
 
@@ -58,10 +74,9 @@ measure_server() {
 	done
 }
 
-# Beside 2,000 threads, the forks would take minutes under either recorder.
 record_beside_idle() { # NAME THREADS RECORDER...
 	local jobs forks
-	taskset -c 1 beside-idle "$2" $(($2 > 400 ? 0 : 100)) go >took &
+	taskset -c 1 beside-idle "$2" 100 go >took &
 	await test -p go
 	# When its target exits, perf ends the command and then itself with SIGTERM.
 	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2 || (($? == 143))
@@ -73,9 +88,9 @@ record_beside_idle() { # NAME THREADS RECORDER...
 
 # With kernel trace, handling a chunk makes more trace.
 record_idle_machine() { # NAME RECORDER...
-	"${@:2}" -q -e cs_etm// -m,4M -a -o perf.data -- alpha 1000 >&2
+	"${@:2}" -q -e cs_etm// -m,4M -a -o perf.data -- timed 1 1000 >/dev/null
 	echo "$1-machine $(($(stat -c %s perf.data) / 1024))"
-	rm perf.data
+	keep "$1-machine" 1000
 }
 
 measure_idle() {
@@ -98,9 +113,38 @@ measure_honesty() {
 		threads=$((2 + run % 3)) bursts=$((1 << run / 3 % 5))
 		"${SINKD[@]}" -- timed $threads 500 $bursts >/dev/null
 		keep race-sinkd $((threads * 500 * bursts))
+		"${SINKD[@]}" --drain exact -- timed $threads 500 $bursts >/dev/null
+		keep race-exact $((threads * 500 * bursts))
 		((run % 5 == 0)) || continue
 		"${PERF[@]}" -- timed $threads 500 $bursts >/dev/null
 		keep race-perf $((threads * 500 * bursts))
+	done
+}
+
+# The recorder attaches first, so that its start is not timed and its breakpoints are in place.
+time_watched() { # NAME CALLS RECORDER...
+	taskset -c 1 timed 1 "$2" 1 go >took &
+	await test -p go
+	"${@:3}" -p $! -- sh -c ": >go; tail --pid $! -s 0.5 -f /dev/null" >&2 || (($? == 143))
+	wait $!
+	echo "$1 $(<took)"
+	rm -f perf.data* summary took
+}
+
+# main() has been entered by then, so a trigger on it is never hit.
+measure_triggers() {
+	local many=$((CALLS / 10)) hits=5000 flight=("${SINKD[@]}" --flight 4M) address
+	printf -v address %#x "$(timed)"
+	echo "trigger-hits $hits"
+	for ((run = 0; run < runs; run++)); do
+		time_watched trigger-none $many "${flight[@]}"
+		time_watched trigger-crash $many "${flight[@]}" --trigger crash
+		time_watched trigger-unhit $many "${flight[@]}" --trigger call:main --trigger slow:main:1h
+		time_watched hits-none $hits "${flight[@]}"
+		time_watched hits-call $hits "${flight[@]}" --trigger call:timed
+		time_watched hits-slow $hits "${flight[@]}" --trigger slow:timed:1h
+		time_watched hits-perf-none $hits "${PERF[@]}" -S
+		time_watched hits-perf $hits "${PERF[@]}" -S -e "mem:$address:xu" -c 1
 	done
 }
 
@@ -128,14 +172,18 @@ hand_over() {
 	rm messages
 }
 
+# These flags spare perf its search for build-ids and tasks. Its file still decodes, while the binaries are in place.
 measure_latency() {
-	sleep infinity &
-	local target=$!
-	for ((run = 0; run < runs; run++)); do
-		time_as perf-true "${PERF[@]}" -- true
+	for ((run = 0; run < START_RUNS; run++)); do
+		time_as perf-true "${PERF[@]}" --no-buildid --no-buildid-cache --synth=no -- true
 		rm perf.data
 		time_as sinkd-true "${SINKD[@]}" -- true
 		rm perf.data summary
+	done
+
+	sleep infinity &
+	local target=$!
+	for ((run = 0; run < runs; run++)); do
 		hand_over $target
 	done
 	kill $target
@@ -158,7 +206,7 @@ peak_memory() { # NAME CALLS RECORDER...
 	await test -p end
 	if [[ $3 == sinkctl ]]; then
 		pids=("$(broker_pid)" "$(pgrep -x sinkd-capture)")
-		log=$(($(find "/proc/${pids[0]}/fd" -lname '*sinkd-log*' -exec stat -L -c %b {} + | head -n 1) / 2))
+		log=$(($(find "/proc/${pids[0]}/fd" -lname '*sinkd?log*' -exec stat -L -c %b {} + | head -n 1) / 2))
 	fi
 	pids=("${pids[@]/#//proc/}" "/proc/$recorder")
 	echo "$1 $(($(status_sum VmHWM "${pids[@]/%//status}") + log))"

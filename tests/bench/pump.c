@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Stands in for the capture worker: writes PUMP_MIB of chunks through the worker's own output code, as
- * fast as the log has room, and then opens the fifo PUMP_GATE. PUMP_SYSFS is the broker's fixture.
+ * fast as the log has room. It holds the fifo PUMP_GATE open meanwhile, so the traced command, which reads
+ * that, runs for just as long. PUMP_SYSFS is the broker's fixture.
  * With a file as its argument, it writes the same bytes straight to that instead.
  */
 #include <err.h>
@@ -68,6 +69,9 @@ static void put_segment(void)
 
 static void pump(uint64_t total)
 {
+	_cleanup_close_ int gate = open(setting("PUMP_GATE"), O_WRONLY | O_CLOEXEC);
+
+	check(gate < 0 ? negative_errno() : 0, "open the gate");
 	for (uint64_t offset = 0; offset < total; offset += CHUNK_BYTES) {
 		struct sinkd_wire_source source = {.trace_id = 0x10};
 		struct sinkd_wire_chunk chunk = {
@@ -87,8 +91,6 @@ static void pump(uint64_t total)
 				     &(struct span){{ring + offset % RING_BYTES, ring}, {CHUNK_BYTES}});
 		check(log_writer_report(&writer, CAPTURE_WROTE), "write a chunk");
 	}
-	_cleanup_close_ int gate = open(setting("PUMP_GATE"), O_WRONLY | O_CLOEXEC);
-	check(gate < 0 ? negative_errno() : 0, "open the gate");
 }
 
 static void serve(uint64_t total)
@@ -101,7 +103,7 @@ static void serve(uint64_t total)
 	check(log_writer_report(&writer, CAPTURE_READY), "write the segment");
 	while (command != CAPTURE_FINISH && recv(CAPTURE_FD_SOCKET, &command, sizeof(command), 0) > 0) {
 		check(log_writer_report(&writer, CAPTURE_DONE), "answer");
-		if (command == CAPTURE_START)
+		if (command == CAPTURE_START || command == CAPTURE_ARM)
 			pump(total);
 	}
 	log_writer_close(&writer);

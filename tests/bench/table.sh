@@ -44,6 +44,23 @@ gapless_rows() {
 	row 'Two busy threads on one ETR, gapless' '99% or more, none twice' "$(kept gapless 2)" "$(kept perf 2)"
 }
 
+times_as_long() { # NAME
+	show '%.2f × perf, %.2f × a perf that keeps it all' \
+		"$(median "$1-time") / $(median perf-1-time), $(median "$1-time") / $(median whole-1-time)"
+}
+
+slowdown_rows() {
+	row 'Run time of one busy thread, auto' '1.2 × perf at most' "$(times_as_long auto-1)" \
+		"with a buffer of 64 MiB, $(kept whole 1)"
+	! has gapless-1-time || row 'The same, gapless' '1.6 × perf at most' "$(times_as_long gapless-1)" ''
+}
+
+exact_rows() {
+	row 'Two busy threads on one ETR, exact' 'exactly 100%' "$(kept exact 2)" ''
+	row 'Three threads that sleep between 300 bursts, exact' 'exactly 100%' "$(kept exact bursts)" \
+		"$(kept perf bursts)"
+}
+
 total() { # NAME [AWK-EXPRESSION]
 	values "$@" | awk '{ sum += $1 } END { print sum + 0 }'
 }
@@ -66,10 +83,14 @@ server_rows() {
 
 # shellcheck disable=SC2016 # awk's fields
 honesty_rows() {
-	local s=race-sinkd-calls p=race-perf-calls
+	local s=race-sinkd-calls p=race-perf-calls e=race-exact-calls
 	row "Multi-task runs called \`complete\` that decode short" 0 \
 		"$(how_many $s '$2 < $3 && $4 == "complete"') of $(how_many $s 1); $(how_many $s '$4 == "complete"') complete, $(how_many $s '$2 < $3') short, $(how_many $s '$2 > $3') long" \
 		"exit 0 in all $(how_many $p 1); $(how_many $p '$2 < $3') short, $(how_many $p '$2 > $3') long"
+	row 'False alarms in those runs, auto' '21 of 100 at most' \
+		"$(how_many $s '$2 == $3 && $4 != "complete"') of $(how_many $s 1)" ''
+	row 'The same runs, exact' "all decode exactly; 95 of 100 \`complete\`" \
+		"$(how_many $e '$2 == $3') of $(how_many $e 1) decode exactly; $(how_many $e '$4 == "complete"') complete, $(how_many $e '$2 != $3 && $4 == "complete"') wrongly" ''
 }
 
 beside_perf() { # NAME
@@ -77,24 +98,49 @@ beside_perf() { # NAME
 }
 
 latency_rows() {
-	row "Wall time of \`record -- true\`" '0.5 of perf at most' "$(beside_perf sinkd-true)" \
+	row "Wall time of \`record -- true\`" '0.2 of perf at most' "$(beside_perf sinkd-true)" \
 		"$(show '%.0f ms' "$(median perf-true) / 1000")"
 	row "From a release to the next lease's \`ready\`" '0.25 of that perf time at most' "$(beside_perf handover)" ''
+}
+
+# shellcheck disable=SC2016 # awk's fields
+whole_runs() { # NAME
+	echo "every call in $(how_many "$1-calls" '$2 == $3') of $(how_many "$1-calls" 1) runs"
 }
 
 idle_rows() {
 	local what threads
 	for what in jobs forks; do
 		for threads in 0 400 2000; do
-			[[ $what-$threads != forks-2000 ]] || continue
-			row "100 $what beside $threads idle threads" '2 × perf at most' \
+			row "100 $what beside ${threads/%000/,000} idle threads" '2 × perf at most' \
 				"$(show '%.0f ms, %.2f × perf' "$(median "sinkd-$what-$threads") / 1000, $(median "sinkd-$what-$threads") / $(median "perf-$what-$threads")")" \
 				"$(show '%.0f ms' "$(median "perf-$what-$threads") / 1000")"
 		done
 	done
 	row "File size of \`-a\` with kernel trace, round 1,000 calls" '3 × perf at most' \
-		"$(mebibytes sinkd-machine), $(show '%.1f × perf' "$(median sinkd-machine) / $(median perf-machine)")" \
-		"$(mebibytes perf-machine)"
+		"$(mebibytes sinkd-machine), $(show '%.1f × perf' "$(median sinkd-machine) / $(median perf-machine)"); $(whole_runs sinkd-machine)" \
+		"$(mebibytes perf-machine); $(whole_runs perf-machine)"
+}
+
+beside_no_trigger() { # NAME
+	show '%.2f × the time without it' "$(median "$1") / $(median trigger-none)"
+}
+
+# In microseconds.
+cost_of_a_call() { # NAME BASELINE
+	show %f "($(median "$1") - $(median "$2")) / $(median trigger-hits)"
+}
+
+trigger_rows() {
+	local kind ours perfs
+	perfs=$(cost_of_a_call hits-perf hits-perf-none)
+	row "A target under the trigger \`crash\`" '' "$(beside_no_trigger trigger-crash)" ''
+	row "Under \`call\` and \`slow\`, on a function that is not called" '' "$(beside_no_trigger trigger-unhit)" ''
+	for kind in call slow; do
+		ours=$(cost_of_a_call hits-$kind hits-none)
+		row "Each call of the function of a \`$kind\` trigger" '' \
+			"$(show '%.0f µs more, %.1f × perf' "$ours, $ours / $perfs")" "$(show '%.0f µs for one breakpoint' "$perfs")"
+	done
 }
 
 mebibytes() { # NAME
@@ -108,11 +154,17 @@ memory_rows() {
 		"$(mebibytes idle-rss) resident, $(mebibytes idle-pss) proportional; wakeups in 30 s: $(median idle-wakeups)" ''
 }
 
-throughput_row() {
+beside_direct_write() { # NAME
 	local ours direct
-	ours=$(median through-sinkd) direct=$(median direct-write)
-	row 'Throughput from worker to file, on the host' '0.8 × a direct write, or more' \
-		"$(show '%.2f × (%.0f of %.0f MiB/s)' "$direct / $ours, 512e6 / $ours, 512e6 / $direct")" ''
+	ours=$(median "$1") direct=$(median direct-write)
+	show '%.2f × (%.0f of %.0f MiB/s), at %.1f × the CPU time' \
+		"$direct / $ours, 512e6 / $ours, 512e6 / $direct, $(median "$1-cpu") / $(median direct-write-cpu)"
+}
+
+throughput_rows() {
+	row 'Throughput from worker to file, on the host' '0.8 × a direct write, at 1.5 × its CPU time' \
+		"$(beside_direct_write through-sinkd)" ''
+	row 'The same, without huge pages' '' "$(beside_direct_write ordinary-pages)" ''
 }
 
 print_table() {
@@ -120,10 +172,13 @@ print_table() {
 	echo '|---|---|---|---|'
 	! has auto-1-calls || auto_row
 	! has gapless-1-calls || gapless_rows
+	! has auto-1-time || slowdown_rows
+	! has exact-2-calls || exact_rows
 	! has server-auto-1-calls || server_rows
 	! has race-sinkd-calls || honesty_rows
 	! has sinkd-true || latency_rows
 	! has sinkd-jobs-0 || idle_rows
-	! has through-sinkd || throughput_row
+	! has trigger-none || trigger_rows
+	! has through-sinkd || throughput_rows
 	! has idle-rss || memory_rows
 }

@@ -14,14 +14,14 @@ sinkd_broker(sinkd-under-test $<TARGET_FILE:stand-in-worker>)
 target_sources(sinkd-under-test PRIVATE heap-gauge.c slow-directory.c)
 target_link_options(sinkd-under-test PRIVATE -Wl,--wrap=getpwnam)
 
-add_library(bus-harness STATIC harness/client.c harness/message.c harness/stream.c harness/worker.c harness/world.c)
+add_library(bus-harness STATIC harness/client.c harness/message.c harness/store.c harness/stream.c harness/worker.c harness/world.c)
 target_include_directories(bus-harness PUBLIC . harness)
 target_compile_definitions(bus-harness
   PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}" PRIVATE BROKER_PATH="$<TARGET_FILE:sinkd-under-test>")
 target_link_libraries(bus-harness PUBLIC fixtures PkgConfig::cmocka PkgConfig::systemd Threads::Threads)
 add_dependencies(bus-harness sinkd-under-test stand-in-worker)
 
-foreach(name protocol identity polkit queue limits workers streams sharing groups endings lifecycle disorder load library)
+foreach(name protocol identity polkit queue turns limits workers streams triggers sharing groups endings lifecycle restart disorder load library)
   add_executable(test-bus-${name} test-${name}.c)
   target_link_libraries(test-bus-${name} PRIVATE bus-harness)
   add_test(NAME bus/${name} COMMAND test-bus-${name})

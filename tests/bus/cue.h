@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -29,6 +30,8 @@ enum cue_kind {
 	CUE_NOTHING,
 	CUE_WRITE, /* count chunks of that size, and a report after each */
 	CUE_GAP,   /* a sink wrap */
+	CUE_FIRE,  /* the trigger whose index is `count`, after a chunk if there is a size */
+	CUE_MISS,  /* count triggers */
 	CUE_TARGET_GONE,
 	CUE_BUSY,      /* fail because of a user outside sinkd */
 	CUE_FAIL,      /* after writing a chunk that only the report of its failure covers */
@@ -40,6 +43,7 @@ enum cue_kind {
 	CUE_CRASH,     /* after writing a chunk that it does not report */
 	CUE_EXIT,      /* with 0, unasked */
 	CUE_HANG,
+	CUE_CRAWL, /* for `count` seconds, do nothing but report progress */
 	CUE_PAUSE, /* until the next cue */
 	CUE_SHORT_REPORT,
 	CUE_UNKNOWN_REPORT,
@@ -63,6 +67,7 @@ struct cue_answer {
 		STAND_IN_ARMED, /* started, but waiting for an exec */
 		STAND_IN_TRACING,
 	} state;
+	bool may_brake; /* as in its order */
 };
 
 /* Every byte of a chunk. Never 0, which is what a hole in the log would read as. */

@@ -142,7 +142,7 @@ static void break_protocol(enum cue_kind kind)
 			   : kind == CUE_OFFSET_BEHIND ? 0
 			   : kind == CUE_TORN_FRAME    ? offset - 8
 						       : offset;
-	report(kind == CUE_UNKNOWN_REPORT ? CAPTURE_FAILED + 1
+	report(kind == CUE_UNKNOWN_REPORT ? 1000
 	       : kind == CUE_UNASKED_DONE ? CAPTURE_DONE
 					  : CAPTURE_WROTE,
 	       claimed);
@@ -151,9 +151,11 @@ static void break_protocol(enum cue_kind kind)
 static struct cue receive_cue(void)
 {
 	_cleanup_close_ int fd = accept(listener, NULL, NULL);
-	struct cue_answer answer = {getpid(), !started ? STAND_IN_STOPPED
-					      : armed  ? STAND_IN_ARMED
-						       : STAND_IN_TRACING};
+	struct cue_answer answer = {getpid(),
+				    !started ? STAND_IN_STOPPED
+				    : armed  ? STAND_IN_ARMED
+					     : STAND_IN_TRACING,
+				    order.may_brake};
 	struct cue cue;
 
 	require(read(fd, &cue, sizeof(cue)) == sizeof(cue) && write_full(fd, &answer, sizeof(answer)) == 0);
@@ -180,6 +182,21 @@ static void perform(struct cue cue)
 	case CUE_GAP:
 		WRITE(GAP, sinkd_wire_gap, .cause = SINKD_GAP_SINK_WRAP);
 		report(CAPTURE_WROTE, offset);
+		break;
+	case CUE_FIRE:
+		if (cue.size > 0)
+			write_chunk(cue.size);
+		send_report(&(struct capture_report){.kind = CAPTURE_FIRED,
+						     .log_offset = offset,
+						     .trigger = cue.count,
+						     .cause = {.pid = 40, .tid = 41, .signal = SIGSEGV}},
+			    CAPTURE_REPORT_SHORT);
+		break;
+	case CUE_MISS:
+		send_report(&(struct capture_report){.kind = CAPTURE_MISSED,
+						     .log_offset = offset,
+						     .missed = cue.count},
+			    CAPTURE_REPORT_SHORT);
 		break;
 	case CUE_TARGET_GONE:
 		has_children = false;
@@ -222,6 +239,12 @@ static void perform(struct cue cue)
 	case CUE_CRASH:
 		write_chunk(64);
 		(void)raise(SIGKILL);
+		break;
+	case CUE_CRAWL:
+		for (uint32_t i = 0; i < cue.count; i++) {
+			(void)sleep(1);
+			report(CAPTURE_PROGRESS, 0);
+		}
 		break;
 	case CUE_HANG:
 		/* Until the broker has gone, so as to outlive no test. */

@@ -140,7 +140,7 @@ TEST(children_can_be_waited_for)
 	cue_worker(target, CUE(TARGET_GONE));
 	expect_stream(stream, "segment start 0-2 stop end:target-exited");
 
-	/* Without their parent, a later worker could not find them. */
+	/* A later worker could not start without the target. */
 	stream = outlive_the_target(alice, connect_as(ALICE), "wait-children priority=background");
 	acquire(alice, "");
 	expect_stream(stream, "segment start 0 stop gap:yielded end:target-exited");

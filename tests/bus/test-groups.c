@@ -124,6 +124,11 @@ TEST(sharing_compares_the_whole_group)
 		     "Busy", "");
 	expect_ok(call(alice, lease, "Release"));
 
+	/* A user's session leaves out members that root expects. */
+	lease = acquire(alice, "start unit=web.service");
+	expect_error(try_acquire(root, "share unit=web.service"), "Busy", "");
+	expect_ok(call(alice, lease, "Release"));
+
 	/* Root's session covers every member, so no user may read along. */
 	acquire(root, "start unit=web.service");
 	expect_error(try_acquire(alice, "share unit=web.service"), "Busy", "");

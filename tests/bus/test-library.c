@@ -363,12 +363,55 @@ TEST(more_processes_than_a_message_has_fds)
 
 #define LIBRARY_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void count_kept(const struct sinkd_change *change, void *userdata)
+{
+	*(unsigned *)userdata += change->type == SINKD_CHANGE_SNAPSHOT_KEPT;
+}
+
+TEST(a_trigger_keeps_a_snapshot_and_tells_of_it)
+{
+	_cleanup_close_ int program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	const struct sinkd_frame *frame;
+	struct sinkd_details *details;
+	struct sinkd_reader *reader;
+	unsigned n_kept = 0;
+
+	sinkd_request_add_crash_trigger(request, NULL);
+	sinkd_request_add_slow_trigger(request, "late", program, 4096, 50);
+	must(sinkd_acquire(client, request, &lease, &error));
+	sinkd_lease_set_callback(lease, count_kept, &n_kept);
+	cue_worker(&(struct client){.pid = getpid()}, CUE(FIRE, .count = 1, .size = 64));
+	dispatch_until(n_kept == 1);
+
+	must(sinkd_lease_get_details(lease, &details, &error));
+	assert_true(details->n_triggers == 2 && details->n_snapshots == 1 && details->missed == 0);
+	assert_string_equal(details->triggers[0], "crash");
+	assert_string_equal(details->snapshots[0]->trigger, "late");
+	assert_true(details->snapshots[0]->kind == SINKD_TRIGGER_SLOW && details->snapshots[0]->bytes == 64);
+	sinkd_details_free(details);
+
+	must(sinkd_lease_open_kept(lease, 1, &reader, &error));
+	must(sinkd_reader_next(reader, &frame, &error));
+	assert_true(frame->type == SINKD_FRAME_TRIGGER && frame->trigger->number == 1);
+	assert_int_equal(frame->trigger->tid, 41);
+	assert_string_equal(frame->trigger->name, "late");
+	sinkd_reader_free(reader);
+	must(sinkd_lease_discard_kept(lease, 1, &error));
+	must_fail(sinkd_lease_open_kept(lease, 1, &reader, &error), WRONG_STATE, "no snapshot 1");
+
+	sinkd_request_add_call_trigger(request, NULL, program, 4098);
+	must_fail(sinkd_check(client, request, &error), INVALID, "not a multiple of 4");
+	sinkd_request_add_call_trigger(request, NULL, program, GIB);
+	must_fail(sinkd_check(client, request, &error), INVALID, "within a regular file");
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		LIBRARY_TEST(a_lease_from_start_to_end),
 		LIBRARY_TEST(bad_requests_leave_the_connection_usable),
 		LIBRARY_TEST(an_event_loop_never_waits_for_a_stopped_daemon),
+		LIBRARY_TEST(a_trigger_keeps_a_snapshot_and_tells_of_it),
 		LIBRARY_TEST(a_callback_may_free_everything),
 		LIBRARY_TEST(waiting_in_the_queue),
 		LIBRARY_TEST(only_an_owners_attached_lease_goes_with_its_handle),

@@ -137,7 +137,8 @@ static void play_a_round(void)
 TEST(a_lease_that_reads_running_is_tracing)
 {
 	seed = (unsigned)number(getenv("SINKD_TEST_SEED") ?: "1");
-	world_start("shared", "");
+	/* Only the steps may cause a yield, and never the clock. */
+	world_start("shared", "\"slice-time\": \"infinity\"");
 	for (int i = 0; i < ROUNDS; i++)
 		play_a_round();
 

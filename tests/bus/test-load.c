@@ -84,7 +84,8 @@ static uint64_t broker_heap(const char *gauge)
 {
 	char text[32] = "";
 
-	_cleanup_close_ int fd = open(gauge, O_RDONLY | O_CLOEXEC);
+	/* Holding the write end too, this cannot meet the end of the previous answer instead of a new one. */
+	_cleanup_close_ int fd = open(gauge, O_RDWR | O_CLOEXEC);
 	assert_true(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
 	return strtoull(text, NULL, 10);
 }

@@ -12,11 +12,16 @@ enum verdict {
 
 static sd_bus *polkit;
 
+static void start_polkit(void)
+{
+	polkit = connect_as(ALICE)->bus;
+	assert_ok(sd_bus_request_name(polkit, POLKIT, 0));
+}
+
 static void start_with_polkit(const char *limits)
 {
 	world_start("shared", limits);
-	polkit = connect_as(ALICE)->bus;
-	assert_ok(sd_bus_request_name(polkit, POLKIT, 0));
+	start_polkit();
 }
 
 /* sd-bus answers a call that nothing has handled. */
@@ -99,6 +104,50 @@ TEST(polkit_outranks_the_group)
 	answer(expect_question(alice, "trace-gapless", false), YES);
 	answer(expect_question(alice, "manage", false), YES);
 	expect_ok(finish(pending));
+
+	pending = begin_acquire(alice, "drain=exact", false);
+	answer(expect_question(alice, "trace-own", false), YES);
+	answer(expect_question(alice, "trace-gapless", false), NO);
+	expect_error(finish(pending), "AccessDenied", "exact draining");
+}
+
+TEST(auto_brakes_only_for_those_who_may_hold_cpus)
+{
+	world_start("trbe", "");
+	start_polkit();
+
+	for (enum verdict verdict = YES; verdict <= CHALLENGE; verdict++) {
+		struct client *alice = connect_as(ALICE);
+		struct pending *pending = begin_acquire(alice, "", true);
+
+		answer(expect_question(alice, "trace-own", false), YES);
+		answer(expect_question(alice, "trace-gapless", false), verdict);
+		const char *lease = expect_ok(finish(pending));
+		struct cue_answer worker = ask_worker(alice, CUE(NOTHING));
+
+		assert_int_not_equal(worker.pid, 0);
+		assert_int_equal(worker.may_brake, verdict == YES);
+		expect_ok(call(alice, lease, "Release"));
+	}
+}
+
+TEST(a_lease_that_waited_loses_its_brakes_with_the_right)
+{
+	world_start("trbe", "");
+	start_polkit();
+	struct client *root = connect_as(ROOT), *alice = connect_as(ALICE);
+	const char *first = acquire(root, "scope=cpus");
+
+	struct pending *pending = begin_acquire(alice, "wait-usec=infinity", false);
+	answer(expect_question(alice, "trace-own", false), YES);
+	answer(expect_question(alice, "trace-gapless", false), YES);
+	const char *lease = expect_ok(finish(pending));
+
+	expect_ok(call(root, first, "Release"));
+	answer(expect_question(alice, "trace-own", false), YES);
+	answer(expect_question(alice, "trace-gapless", false), NO);
+	await_property(lease, "State", "ready");
+	assert_false(ask_worker(alice, CUE(NOTHING)).may_brake);
 }
 
 TEST(a_polkit_that_dies_allows_nothing)
@@ -281,6 +330,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		BUS_TEST(polkit_outranks_the_group),
+		BUS_TEST(auto_brakes_only_for_those_who_may_hold_cpus),
+		BUS_TEST(a_lease_that_waited_loses_its_brakes_with_the_right),
 		BUS_TEST(a_polkit_that_dies_allows_nothing),
 		BUS_TEST(a_prompt_needs_the_callers_consent),
 		BUS_TEST(a_slow_answer_delays_nobody_and_reserves_nothing),

@@ -66,6 +66,17 @@ TEST(a_worker_that_hangs_is_killed)
 	expect_error(finish(acquiring), "Failed", "stopped answering");
 }
 
+TEST(a_worker_that_makes_progress_gets_more_time)
+{
+	world_start("shared", "");
+	struct client *alice = connect_as(ALICE);
+	const char *lease = acquire(alice, "start");
+
+	cue_worker(alice, (struct cue){.kind = CUE_CRAWL, .count = 11});
+	expect_ok(finish(begin(new_call(alice, lease, "Release", NULL))));
+	expect_stream(open_stream(alice, lease, ""), "segment start 0 stop end:released");
+}
+
 TEST(the_sink_passes_on_only_once_the_worker_has_gone)
 {
 	world_start("shared", "");
@@ -202,6 +213,7 @@ int main(int argc, char **argv)
 		BUS_TEST(a_faulty_worker_fails_only_its_own_lease),
 		BUS_TEST(a_failure_to_open_is_the_calls_error),
 		BUS_TEST(a_worker_that_hangs_is_killed),
+		BUS_TEST(a_worker_that_makes_progress_gets_more_time),
 		BUS_TEST(the_sink_passes_on_only_once_the_worker_has_gone),
 		BUS_TEST(a_crash_during_stop_is_its_error),
 		BUS_TEST(a_failing_workers_last_chunk_is_kept),

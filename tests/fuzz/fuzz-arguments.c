@@ -32,8 +32,9 @@ static void check_options(const struct options *options)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const enum syntax syntaxes[] = {SYNTAX_RECORD,  SYNTAX_ACQUIRE, SYNTAX_ATTACH, SYNTAX_SNAPSHOT,
-					       SYNTAX_CONVERT, SYNTAX_LEASE,   SYNTAX_LISTING};
+	static const enum syntax syntaxes[] = {SYNTAX_RECORD,   SYNTAX_ACQUIRE, SYNTAX_ATTACH,
+					       SYNTAX_SNAPSHOT, SYNTAX_CONVERT, SYNTAX_LEASE,
+					       SYNTAX_LISTING,  SYNTAX_USAGE};
 	_cleanup_free_ char *text = input_text(data, size);
 	char *argv[ARGUMENTS_MAX + 1] = {0};
 	static struct options options;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The stream's other two parsers: the broker's summary for late readers, and sinkctl's joining of snapshots.
+/*
+ * The stream's other two parsers: the broker's summary for late readers, and sinkctl's joining of snapshots.
  */
 #include "fuzz.h"
 

@@ -63,12 +63,14 @@ start_stop_filter() {
 	expect_branches perf.data 'workload_parse|main|exit' 0
 }
 
-# check_duration FUNCTION LEAST-NSEC MOST-NSEC [ITRACE-FLAGS]: from main's call to the return, within 10%
+# check_duration FUNCTION LEAST-NSEC MOST-NSEC [ITRACE-FLAGS]: from the entry to the return, within 10%
+# The entry need not come from main: after an interrupt at the call, it is where the trace resumes.
 check_duration() {
 	local nsec
 	nsec=$(perf script -f --itrace="b${4:-}" --ns -F time,ip,sym,addr | awk -v name="$1" '
-		$3 == "main" && $6 == name { start = $1 }
-		$3 == name && $6 == "main" { printf "%d\n", ($1 - start) * 1e9 }')
+		$6 == name && !start { start = $1 }
+		$3 == name { end = $1 }
+		END { printf "%d\n", (end - start) * 1e9 }')
 	((nsec >= $2 * 9 / 10 && nsec <= $3 * 11 / 10)) || fail "$1 decodes as '$nsec' ns, and took $2 to $3 ns"
 }
 

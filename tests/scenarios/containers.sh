@@ -83,3 +83,52 @@ a_snapshot_outlives_its_container() {
 	expect_no_match stderr lacks
 	expect_calls perf.data alpha 1000
 }
+
+has_captured() { # ID BYTES
+	(($(lease_detail "$1" bytes) >= $2))
+}
+
+scenario a_crashed_worker_is_kept_while_its_service_runs_on kernel=7.3 timeout=90
+a_crashed_worker_is_kept_while_its_service_runs_on() {
+	local runtime follower main victim lease bytes
+	defer sh -c 'crun delete --force box 2>/dev/null || true'
+	make_container 0 taskset 1 sh -c '/opt/app --wait go 1; exec /opt/pool --linger stop --pause 50000 400'
+	cp "$(type -P pool)" box/rootfs/opt/pool
+	run_container >pids &
+	runtime=$!
+	await_gate go
+	main=$(<box/pid)
+	expect_status 0 sinkctl acquire --name boxed --flight 256K --trigger crash -G /sys/fs/cgroup/box
+
+	# The service's program is not mapped yet, so only a follower can save it from going with the container.
+	spawn root sinkctl snapshot boxed --kept --follow -o followed
+	follower=$!
+	open_gate go
+	await_gate stop
+	wait_for test -d "$HOME/.debug/opt/pool"
+	kill $follower
+	expect_exit 0 $follower
+
+	# In a PID namespace, perf decodes everything with the first program's mappings, so that one must age out.
+	lease=$(lease_field boxed id)
+	wait_for has_captured "$lease" $((768 * 1024))
+
+	victim=$(pgrep --newest --parent "$main")
+	bytes=$(lease_detail "$lease" bytes)
+	kill -USR1 "$victim"
+	sleep 10
+	wait_for has_captured "$lease" $((bytes + 1048576))
+	open_gate stop
+	expect_exit 0 $runtime
+	rm -r box/rootfs/opt
+	wait_for lease_is boxed ended
+
+	expect_status 0 sinkctl snapshot boxed -o late.data
+	expect_calls late.data last_call 0
+	expect_status 0 sinkctl snapshot boxed --kept --summary summary
+	expect_no_match stderr lacks
+	expect_summary summary 'snapshots | length' 1 'snapshots[0].tid' "$victim" 'snapshots[0].signal' 11
+	expect_calls perf.data.1 last_call 1
+	expect_status 0 sinkctl report --last 10 perf.data.1
+	expect_stdout "last steps of thread $victim " 'data-fault +last_call'
+}

@@ -66,26 +66,22 @@ gapless_is_exact() {
 	expect_calls perf.data alpha 300000
 }
 
-# Shuts the worker out of CPU 1, where it has followed the target, and lets the target run on CPU 0 meanwhile.
-shut_out_the_worker() { # WORKER TARGET
+# Binds the sleeping worker to CPU 1 and shuts it out of there, while the target runs on CPU 0.
+shut_out_the_worker() { # WORKER
+	taskset -p -c 1 "$1"
 	chrt -f -p 60 $BASHPID
 	taskset -p -c 1 $BASHPID
 	: >go
-	until has_written "$1" $((1 << 20)); do
-		read -r -t 0.005 <>silent || true
-	done
-	taskset -p -c 0 "$2"
 	local end=$((${EPOCHREALTIME/[.,]/} + 200000))
 	while ((${EPOCHREALTIME/[.,]/} < end)); do :; done
 }
 
 scenario gapless_outlasts_a_late_worker topology=shared,server kernel=7.3
 gapless_outlasts_a_late_worker() {
-	spawn alice sinkctl record --drain gapless -m,1M --summary summary -- taskset -c 1 alpha --wait go 500000
+	spawn alice sinkctl record --drain gapless -m,1M --summary summary -- taskset -c 0 alpha --wait go 500000
 	local recorder=$!
 	await_gate go
-	mkfifo silent
-	(shut_out_the_worker "$(pgrep -x sinkd-capture)" "$(pgrep -x alpha)")
+	(shut_out_the_worker "$(pgrep -x sinkd-capture)")
 	expect_exit 0 $recorder
 	expect_nothing_lost alpha 500000
 }
@@ -111,9 +107,29 @@ racing_threads_are_never_called_complete_wrongly() {
 	done
 }
 
+has_read_since() { # PID BYTES
+	(($(bytes_read "$1") > $2 + (1 << 20)))
+}
+
+bytes_read() { # PID
+	awk '$1 == "rchar:" { print $2 }' "/proc/$1/io"
+}
+
+# expect_growing_snapshots LEASE PID: of a target that keeps reading, and so keeps making trace
+expect_growing_snapshots() {
+	local bytes=0
+	for _ in 1 2; do
+		wait_for has_read_since "$2" "$(bytes_read "$2")"
+		as alice sinkctl snapshot "$1" --summary summary -o perf.data
+		expect_complete summary
+		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
+		bytes=$(jq .bytes summary)
+	done
+}
+
 scenario trbes_need_no_pinning topology=server
 trbes_need_no_pinning() {
-	local i lease bytes=0
+	local i
 	as alice sinkctl record --summary summary -- in-threads --rounds 20 --pause 300 1000 1000 1000 1000 >tids
 	expect_complete summary
 	for i in 0 1 2 3; do
@@ -131,14 +147,18 @@ trbes_need_no_pinning() {
 	local target=$!
 	wait_for has_read_since $target 0
 	chrt -f -p 60 $target
-	lease=$(as alice sinkctl acquire --drain off -p $target)
-	for _ in 1 2; do
-		wait_for has_read_since $target "$(bytes_read $target)"
-		as alice sinkctl snapshot "$lease" --summary summary -o perf.data
-		expect_complete summary
-		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
-		bytes=$(jq .bytes summary)
-	done
+	expect_growing_snapshots "$(as alice sinkctl acquire --drain off -p $target)" $target
+}
+
+scenario auto_brakes_threads_that_outrun_it topology=server kernel=6.12
+auto_brakes_threads_that_outrun_it() {
+	spawn alice sinkctl record --summary summary -- in-threads --wait go 500000 500000 500000 500000
+	local recorder=$!
+	await_gate go
+	expect_equal "$(ps -L -o cls=,rtprio= -C sinkd-capture | awk '$1 == "FF" && $2 == 1' | wc -l)" "$(nproc)" brakes
+	open_gate go
+	expect_exit 0 $recorder
+	expect_calls_as_reported 'in_thread_[0-3]' 2000000 1300000
 }
 
 scenario identical_runs_are_all_kept kernel=7.3
@@ -149,25 +169,36 @@ identical_runs_are_all_kept() {
 }
 
 log_is_trimmed() { # WORKER
-	(($(stat -L -c '%s - %b * %B' "$(find "/proc/$1/fd" -lname '*sinkd-log*')") > 2 << 20))
+	(($(stat -L -c '%s - %b * %B' "$(find "/proc/$1/fd" -lname '*sinkd?log*')") > 2 << 20))
 }
 
-has_written() { # PID BYTES
-	[[ $(<"/proc/$1/io") =~ wchar:\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= $2))
+# Returns once the log is about half full, and the worker then gets only the trickle of tasks that escape its hold.
+# It starts no process, since that takes the board as long as a whole hold. The count leaves out what the copier
+# threads store through a mapping, so it may be a few MiB behind the log.
+await_hold() { # WORKER
+	local before=0 silent
+	exec {silent}<>"$WORK/.silent"
+	while [[ ! -e end && $(<"/proc/$1/io") =~ wchar:\ ([0-9]+) ]]; do
+		((before < 10 << 20 || BASH_REMATCH[1] > before + (1 << 20))) || return 0
+		before=${BASH_REMATCH[1]}
+		read -r -t 0.1 -u $silent || true
+	done
+	fail "the target ran to its end without its reader"
 }
 
-# record_with_a_late_reader WORKLOAD...: which stands at the gates go and end, and makes 14 MB of trace.
-# Holds only slow the target, so the script must not be late: it has CPU 3, and forks nothing meanwhile.
+# record_with_a_late_reader WORKLOAD...: which stands at the gates go and end, and makes 29 MB of trace or more.
+# Holds only slow the target, so the reader goes on in the first one, while half of the log is still free.
+# The script and sinkctl keep to CPU 3, since holds give way to other work.
 record_with_a_late_reader() {
-	spawn alice taskset -c 0-2 sinkctl record --drain gapless --log-size 8M --summary summary -- "$@"
+	spawn alice taskset -c 0-2 sinkctl record --drain gapless --log-size 24M --summary summary -- "$@"
 	local recorder=$! worker
+	taskset -p -c 3 $BASHPID
 	await_gate go
 	worker=$(pgrep -x sinkd-capture)
-	mkfifo silent
+	taskset -a -p -c 3 $recorder
 	kill -STOP $recorder
 	open_gate go
-	wait_for has_written "$worker" $((6 << 20))
-	read -r -t 0.5 <>silent || true # in which a target that is not held overruns the log
+	await_hold "$worker"
 	kill -CONT $recorder
 	await_gate end
 	wait_for log_is_trimmed "$worker"
@@ -181,19 +212,19 @@ gapless_waits_for_a_slow_reader() {
 	local knob=/sys/kernel/mm/transparent_hugepage/shmem_enabled
 	defer sh -c "echo $(sed -E 's/.*\[(.*)].*/\1/' $knob) >$knob"
 	echo always >$knob
-	record_with_a_late_reader taskset -c 1 alpha --wait go --linger end 1000000
-	expect_nothing_lost alpha 1000000
+	record_with_a_late_reader taskset -c 1 alpha --wait go --linger end 2400000
+	expect_nothing_lost alpha 2400000
 }
 
 scenario gapless_with_two_threads topology=shared,server kernel=6.12
 gapless_with_two_threads() {
-	record_with_a_late_reader in-threads --wait go --linger end 500000 500000
+	record_with_a_late_reader in-threads --wait go --linger end 1200000 1200000
 	if has_per_cpu_sinks; then
-		expect_nothing_lost 'in_thread_[01]' 1000000
+		expect_nothing_lost 'in_thread_[01]' 2400000
 		return
 	fi
 	jq -e 'all(.gaps[]; .cause != "slow-reader")' summary >/dev/null || fail "the threads outran the reader"
-	expect_calls_as_reported 'in_thread_[01]' 1000000 700000
+	expect_calls_as_reported 'in_thread_[01]' 2400000 1680000
 }
 
 scenario gapless_goes_on_without_a_taken_cpu kernel=7.3
@@ -223,29 +254,16 @@ a_stuck_reader_freezes_nothing() {
 	expect_summary summary 'gaps | map(select(.cause == "ring-full" or .cause == "sink-wrap"))' '[]'
 }
 
-has_read_since() { # PID BYTES
-	(($(bytes_read "$1") > $2 + (1 << 20)))
-}
-
-bytes_read() { # PID
-	awk '$1 == "rchar:" { print $2 }' "/proc/$1/io"
-}
-
 # dd never sleeps, and spends so long in the kernel that its trace fits the buffer.
 scenario a_snapshot_drains_a_running_target topology=shared kernel=6.12
 a_snapshot_drains_a_running_target() {
-	local lease bytes=0
+	local lease bytes
 	spawn alice taskset -c 3 dd if=/dev/urandom of=/dev/null bs=256K
 	local target=$!
 	wait_for has_read_since $target 0
 	lease=$(as alice sinkctl acquire --drain off -p $target)
-	for _ in 1 2; do
-		wait_for has_read_since $target "$(bytes_read $target)"
-		as alice sinkctl snapshot "$lease" --summary summary -o perf.data
-		expect_complete summary
-		(($(jq .bytes summary) > bytes)) || fail "the snapshot brought nothing new"
-		bytes=$(jq .bytes summary)
-	done
+	expect_growing_snapshots "$lease" $target
+	bytes=$(jq .bytes summary)
 
 	# Where sinkd may not run, it can drain only by turning the trace off, and says so.
 	confine_sinkd 0-2
@@ -300,4 +318,45 @@ an_idle_worker_does_not_wake() {
 	not worker_sleeps_for_a_second
 	as alice sinkctl stop "$lease"
 	wait_for worker_sleeps_for_a_second
+}
+
+# The kernel can preempt an anchor, and the verdict then allows for a race. The calls are the measure.
+expect_no_certain_gap() {
+	expect_summary summary 'gaps | map(select(.cause != "sink-race" or (.possible | not)))' '[]'
+}
+
+# On `split` there are two sinks, each with only two CPUs.
+scenario exact_keeps_every_call topology=shared,split also=clusters,server kernel=6.12
+exact_keeps_every_call() {
+	local i lease
+	as alice sinkctl record --drain exact --summary summary \
+		-- in-threads --rounds 30 --pause 300 500 500 500 500 >tids
+	expect_no_certain_gap
+	for i in 0 1 2 3; do
+		expect_calls --perf all --tid "$(tid_of in_thread_$i tids)" perf.data in_thread_$i 15000
+	done
+
+	# An anchor makes way for a task that is bound to its CPU, and adds nothing to a filtered trace.
+	as alice sinkctl record --drain exact --filter "filter alpha @ $(command -v alpha)" --summary summary \
+		-- taskset -c 0 alpha 100000
+	expect_no_certain_gap
+	expect_branches perf.data alpha 100000..101000
+	on_host perf.data expect_only_alpha
+
+	spawn alice in-threads --wait go --linger end --rounds 10 --pause 300 500 500
+	await_gate go
+	lease=$(as alice sinkctl acquire --drain exact -p $!)
+	open_gate go
+	await_gate end
+	as alice sinkctl snapshot "$lease" --summary summary -o perf.data
+	expect_no_certain_gap
+	expect_calls perf.data 'in_thread_[01]' 10000
+
+	as alice sinkctl stop "$lease"
+	wait_for worker_sleeps_for_a_second
+	expect_equal "$(awk '$3 == "R"' /proc/"$(pgrep -x sinkd-capture)"/task/*/stat)" '' "the worker's running threads"
+}
+
+expect_only_alpha() {
+	perf script -i perf.data --itrace=b -F comm | awk '$1 != "alpha" { print "a branch of " $1; exit 1 }'
 }

@@ -30,6 +30,12 @@ start_master() { # NAME USER [COMMAND-PREFIX-FOR-WORKERS]
 	await_gate "$1.b"
 }
 
+make_cgroup() { # PATH
+	mkdir "$1"
+	defer rmdir "$1"
+	defer sh -c "echo 1 >$1/cgroup.kill; until grep -q 'populated 0' $1/cgroup.events; do sleep 0.1; done"
+}
+
 has_gap() { # LEASE CAUSE
 	busctl call io.sinkd1 "/io/sinkd1/lease/$(lease_field "$1" id)" io.sinkd1.Lease GetDetails | grep -q "\"$2\""
 }
@@ -98,6 +104,39 @@ every_worker_for_root() {
 	every_worker_for root
 }
 
+# The slice holds a service and a scope, so its workers are in cgroups below it.
+scenario a_slice_and_a_scope kernel=6.12 timeout=240
+a_slice_and_a_scope() {
+	start_unit inner alice --slice outer.slice alpha --wait a --linger a-done 1000
+	defer systemctl stop job.scope
+	spawn root systemd-run -q --collect --scope --unit job --slice outer.slice --uid alice \
+		taskset -c 1 sh -c 'beta --wait b --linger b-done 2000; beta --wait c --linger c-done 500'
+	await_gate a
+	await_gate b
+	local inner
+	inner=$(systemctl show --value -p MainPID inner)
+
+	as alice sinkctl acquire --name slice --unit outer.slice
+	open_gate a
+	open_gate b
+	await_gate a-done
+	await_gate b-done
+	collect alice slice
+	expect_complete slice.json
+	expect_calls slice.data alpha 1000
+	expect_calls slice.data beta 2000
+
+	as alice sinkctl acquire --name scope --unit job.scope
+	open_gate a-done
+	open_gate b-done
+	open_gate c
+	await_gate c-done
+	collect alice scope
+	expect_complete scope.json
+	expect_calls scope.data beta 500
+	on_host scope.data holds_none_of "$inner"
+}
+
 scenario a_root_master_is_left_out kernel=7.3 timeout=240
 a_root_master_is_left_out() {
 	write_master
@@ -123,8 +162,7 @@ a_root_master_is_left_out() {
 scenario processes_come_and_go kernel=6.12 timeout=240
 processes_come_and_go() {
 	local group=/sys/fs/cgroup/comings stranger newcomer leaver secretive
-	mkdir $group
-	defer rmdir $group
+	make_cgroup $group
 	spawn alice taskset -c 1 in-library --wait leaver 4000
 	leaver=$!
 	spawn alice taskset -c 1 turns-private --wait open --linger private 5000
@@ -133,7 +171,6 @@ processes_come_and_go() {
 	stranger=$!
 	spawn alice taskset -c 1 alpha --wait newcomer --linger newcomer-done 1000
 	newcomer=$!
-	defer sh -c "echo 1 >$group/cgroup.kill; sleep 0.5"
 	for gate in leaver open stranger newcomer; do
 		await_gate $gate
 	done
@@ -189,4 +226,78 @@ a_unit_is_followed_through_reload_and_restart() {
 	expect_summary web.json reason target-exited
 	expect_gap web.json late-task
 	expect_calls web.data alpha 2000
+}
+
+scenario a_kept_snapshot_names_who_is_missing kernel=6.12
+a_kept_snapshot_names_who_is_missing() {
+	local group=/sys/fs/cgroup/mixed doomed
+	make_cgroup $group
+	spawn bob beta --wait stranger 1
+	echo $! >$group/cgroup.procs
+	spawn alice taskset -c 1 alpha --wait go --linger end 1000
+	doomed=$!
+	echo $doomed >$group/cgroup.procs
+	await_gate stranger
+	await_gate go
+	as alice sinkctl acquire --name mixed -G $group --trigger crash
+	open_gate go
+	await_gate end
+	kill -ABRT $doomed
+	wait_for as alice sinkctl snapshot mixed --kept --summary summary
+	expect_summary summary 'snapshots[0].completeness' gaps
+	expect_calls perf.data.1 alpha 1000
+}
+
+scenario newcomers_that_other_leases_trace_are_left_out topology=server kernel=7.3
+newcomers_that_other_leases_trace_are_left_out() {
+	local group=/sys/fs/cgroup/crowded parent child pinned
+	make_cgroup $group
+	spawn alice sh -c 'alpha --wait child --linger child-done 1000 & echo $! >child.pid; wait'
+	parent=$!
+	spawn alice taskset -c 3 beta --wait pinned --linger pinned-done 2000
+	pinned=$!
+	await_gate child
+	await_gate pinned
+	child=$(<child.pid)
+	echo $parent >$group/cgroup.procs
+	as alice sinkctl acquire --name of-child -p "$child"
+	as alice sinkctl acquire --name of-pinned -p $pinned -C 3
+	as alice sinkctl acquire --name crowded -G $group
+
+	echo "$child" >$group/cgroup.procs
+	echo $pinned >$group/cgroup.procs
+	look_for_members crowded
+	as alice sinkctl release of-child
+	as alice sinkctl release of-pinned
+	look_for_members crowded
+	open_gate child
+	open_gate pinned
+	await_gate child-done
+	await_gate pinned-done
+	collect alice crowded
+	expect_gap crowded.json left-out "process $child .alpha. is traced by someone else"
+	expect_gap crowded.json left-out "process $pinned .beta. is traced by someone else"
+	expect_calls crowded.data alpha 1000
+	expect_calls crowded.data beta 2000
+}
+
+scenario an_admins_group_has_setuid_programs_but_not_sinkd topology=shared kernel=6.12
+an_admins_group_has_setuid_programs_but_not_sinkd() {
+	install -m 4755 -o bob "$(command -v beta)" setuid-beta
+	chmod 777 .
+	spawn alice sh -c 'alpha --wait first 1000; exec ./setuid-beta --wait second --linger end 2000'
+	local target=$!
+	await_gate first
+	systemctl start sinkd
+	sinkctl acquire --name both -p "$target,$(sinkd_pid)" --children --drain exact
+	open_gate first
+	await_gate second
+	look_for_members both
+	open_gate second
+	await_gate end
+	collect root both
+	expect_gap both.json left-out "process $(sinkd_pid) .sinkd. is part of sinkd"
+	expect_gap both.json privileged-exec
+	expect_calls both.data alpha 1000
+	expect_calls both.data beta 2000
 }

@@ -96,7 +96,7 @@ killing_the_daemon() {
 	expect_exit 69 "${client[queued]}"
 	expect_summary queued.json reason no-daemon command_ran false
 	expect_nothing_left
-	expect_status 64 as alice sinkctl attach ended
+	lease_is ended ended
 	(($(sinkctl acquire -C 0) > last_id)) || fail "an id was used again"
 }
 
@@ -117,6 +117,7 @@ killing_the_bus() {
 	kill -KILL "$(systemctl show --value -p MainPID dbus)"
 	expect_orderly_shutdown
 	wait_for sinkctl sinks
+	lease_is ended ended
 	expect_nothing_left
 }
 

@@ -10,6 +10,16 @@ a_system_call_in_kernel_trace() {
 	on_host piped.data traces_a_kernel_at "$(awk '$3 == "_stext" { print $1; exit }' /proc/kallsyms)"
 }
 
+# Only the program's own branches are counted, so the host needs no copy of the kernel. The drains that
+# saving the trace would call for show in the number of chunks.
+scenario machine_wide_kernel_trace_keeps_every_call topology=shared kernel=6.12
+machine_wide_kernel_trace_keeps_every_call() {
+	sinkctl record -e cs_etm// -a -m,16M --summary summary -- alpha 1000
+	expect_complete summary
+	expect_summary summary chunks 1
+	expect_calls perf.data alpha 1000
+}
+
 # Decoding kernel trace in the guest takes too long to do twice.
 traces_a_kernel_at() { # ADDRESS
 	perf report -f -D >dumped

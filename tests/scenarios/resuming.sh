@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A background lease whose target makes its exec while the lease has yielded.
+# What a lease finds when it is granted again, after a yield or a restart.
 
 scenario an_exec_passes_during_a_yield topology=shared
 an_exec_passes_during_a_yield() {
@@ -25,4 +25,29 @@ an_exec_passes_during_a_yield() {
 	as bob sinkctl attach recorder -o bob.data --summary bob.json
 	expect_summary bob.json gap_counts.yielded 1
 	expect_calls bob.data beta 10000
+}
+
+scenario orphans_stay_traced_across_restarts kernel=7.3 timeout=180
+orphans_stay_traced_across_restarts() {
+	local name target
+	for name in alone with-children; do
+		mkfifo -m 666 $name.fork
+		spawn alice taskset -c 1 sh -c "cat $name.fork; (alpha --wait $name.go --linger $name.end 1000 &); cat $name.fork"
+		target=(-p $!)
+		[[ $name == alone ]] || target+=(--children)
+		as alice sinkctl acquire --name $name "${target[@]}"
+		open_gate $name.fork
+		await_gate $name.go
+
+		# The second restart shows that the knowledge is passed on.
+		for _ in 1 2; do
+			systemctl restart sinkd
+			wait_for lease_is $name running
+		done
+		open_gate $name.go
+		await_gate $name.end
+		as alice sinkctl release $name
+		as alice sinkctl attach $name -o $name.data
+		expect_calls $name.data alpha 1000
+	done
 }

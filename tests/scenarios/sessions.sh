@@ -5,10 +5,10 @@ has_captured() { # LEASE BYTES
 	(($(lease_detail "$1" bytes) >= $2))
 }
 
-# The log and the pipe together hold well under the 400,000 calls, so the stopped reader must lose some.
+# The log, the relay's socket and the pipe hold 5 MiB together. The calls make 7 MiB or more, so the stopped reader loses some.
 scenario eight_readers_one_stopped kernel=6.12 timeout=240
 eight_readers_one_stopped() {
-	spawn alice taskset -c 3 alpha --wait go --rounds 40 --pause 150000 10000
+	spawn alice taskset -c 3 alpha --wait go --rounds 40 --pause 150000 15000
 	local target=$! lease readers=() i offset size
 	await_gate go
 	lease=$(as alice sinkctl acquire --name many -m,1M --log-size 2M -p $target)
@@ -31,19 +31,19 @@ eight_readers_one_stopped() {
 	done
 	expect_complete_but_for_pauses 1.json
 	expect_summary 1.json bytes "$(lease_detail "$lease" bytes)"
-	expect_calls 1.data alpha "$(but_for_pauses 1.json 400000)"
+	expect_calls 1.data alpha "$(but_for_pauses 1.json 600000)"
 
 	kill -CONT "${readers[0]}"
 	expect_exit 0 "${readers[0]}"
 	expect_summary 0.json completeness gaps 'gap_counts | keys - ["sink-pause"]' '["slow-reader"]'
 	expect_equal "$(jq '.bytes + (.gaps | map(.bytes) | add)' 0.json)" "$(lease_detail "$lease" bytes)" \
 		"what it got plus what it was told that it missed"
-	expect_calls 0.data alpha 100000..399999
+	expect_calls 0.data alpha 100000..599999
 
 	# By now the log has long lost the frames that named the program.
 	as alice sinkctl attach many -o late.data --summary late.json
 	expect_summary late.json 'gap_counts["late-reader"]' 1
-	expect_calls --perf all late.data alpha 50000..399999
+	expect_calls --perf all late.data alpha 50000..599999
 }
 
 scenario sharing_by_equality kernel=6.12 timeout=180

@@ -112,7 +112,9 @@ sinkctl_limits_free_the_sink() {
 
 scenario sinkctl_runs_perfs_lines topology=clusters kernel=6.12 timeout=180
 sinkctl_runs_perfs_lines() {
-	expect_status 0 as alice sinkctl record -vvv -s -c 1 -e '{cs_etm/@tmc_etr0/,page-faults}:u' -m ,8M -- alpha 1000
+	# Only a background lease is sure to be ready when -v describes it, since others start with their grant.
+	expect_status 0 as alice sinkctl record --priority background -vvv -s -c 1 \
+		-e '{cs_etm/@tmc_etr0/,page-faults}:u' -m ,8M -- alpha 1000
 	expect_stderr 'lease [0-9]+ of alice: ready .* on tmc_etr0' 'CPUs 0-3, each with a trace buffer of 8 MiB' \
 		'opened cs_etm.* in user space, ' 'type 1, config 0x2, .*sample_period 1,' 'CPU 3: ETMv4 to tmc_etr0, TRCCONFIGR'
 	expect_calls perf.data alpha 1000

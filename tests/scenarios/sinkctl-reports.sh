@@ -19,7 +19,7 @@ sinkctl_lists_holders_and_waiters() {
 
 	expect_status 0 as carol sinkctl sinks
 	expect_stdout '^tmc_etr0 \(etr, CPUs 0-3\): leased' "held by lease $id \"$name\" of alice: running" \
-		'awaited by .* of bob: queued \(position 1\)' '\(CPU 3\)'
+		'awaited by .* of bob: queued \(position 1\)' '\(CPU 3\)' 'exact takes one of these CPUs'
 	expect_status 0 as alice sinkctl leases
 	expect_stdout "^$id +$name +alice +running .* process $target "
 	as bob sinkctl leases --json | jq -e --arg name "$name" '.[0] | .name == $name and .details == null'

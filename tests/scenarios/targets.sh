@@ -185,7 +185,8 @@ a_worker_drops_its_capabilities() {
 	expect_equal "$(worker_capabilities Prm)" $none
 	as alice sinkctl discard "$lease"
 
-	lease=$(sinkctl acquire -e cs_etm//u -a)
+	# A gapless drain makes further threads on either kind of sink.
+	lease=$(sinkctl acquire -e cs_etm//u -a --drain gapless)
 	sinkctl snapshot "$lease" -o perf.data
 	expect_equal "$(worker_capabilities Eff)" $none
 	expect_equal "$(worker_capabilities Prm)" "$none $sys_admin_and_ptrace"

@@ -26,6 +26,7 @@ install(TARGETS calls DESTINATION lib)
 add_workload(in-library in-library.c)
 target_link_libraries(in-library PRIVATE calls)
 
+add_workload(in-acts in-acts.c)
 add_workload(in-child in-child.c)
 add_workload(in-kernel in-kernel.c)
 add_workload(in-threads in-threads.c)
@@ -35,6 +36,9 @@ add_workload(with-jit with-jit.c)
 add_workload(in-relay in-relay.c)
 add_workload(sleeps sleeps.c)
 add_workload(beside-idle beside-idle.c)
+add_workload(pool pool.c)
+add_workload(stalls stalls.c)
+add_workload(log-entry log-entry.c)
 
 # Without a dynamic linker to run, most of its time is spent inside exec.
 add_workload(execs execs.c)

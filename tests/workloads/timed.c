@@ -1,4 +1,4 @@
-/* usage: timed THREADS COUNT [BURSTS]
+/* usage: timed THREADS COUNT [BURSTS [GATE]]
  * Each thread calls timed() COUNT times in each burst, and sleeps between bursts. One thread means the
  * main one. Prints the microseconds that this took or, with no arguments, the address that each call returns
  * to, which is fixed so that a benchmark can count calls without looking up symbols. */
@@ -56,6 +56,7 @@ int main(int argc, char **argv)
 	if (argc > 3)
 		workload.rounds = strtol(argv[3], NULL, 10);
 
+	workload_pass_gate(argc > 4 ? argv[4] : NULL);
 	long start = now_usec();
 	for (long i = 0; i < n_others; i++)
 		if (pthread_create(&others[i], NULL, run_thread, NULL) != 0)

@@ -30,6 +30,11 @@ static struct sinkd_decoder *decoder_new(void)
 	return decoder;
 }
 
+static const struct sinkd_trigger *trigger_of(const struct input *input)
+{
+	return input->trigger.name ? &input->trigger : NULL;
+}
+
 static void update_status(struct sinkd_decoder *decoder)
 {
 	const struct buffer *threads = &decoder->schedule.context.threads_that_ran;
@@ -45,6 +50,7 @@ static void update_status(struct sinkd_decoder *decoder)
 		.n_threads = ARRAY_COUNT(struct sinkd_thread *, threads),
 		.problems = ARRAY_ITEMS(const struct sinkd_problem *const, problems),
 		.n_problems = ARRAY_COUNT(struct sinkd_problem *, problems),
+		.trigger = trigger_of(decoder->input),
 	};
 }
 
@@ -147,6 +153,8 @@ static int read_ahead(struct sinkd_decoder *decoder, bool may_wait, struct sinkd
 	     n++) {
 		int r = decoder->input->next(decoder->input, may_wait && n == 0, &item, &cause);
 
+		/* Callbacks need this before the step has ended. */
+		decoder->status.trigger = trigger_of(decoder->input);
 		if (r < 0 && cause.kind == SINKD_ERROR_AGAIN) {
 			decoder->input_state = INPUT_IDLE;
 			return may_wait && n == 0 ? error_forward(error, &cause) : 0;

@@ -103,7 +103,8 @@ int files_find_debug(const struct binary *binary)
 	return -ENOENT;
 }
 
-/* The process may be gone when its trace is decoded. A file that will still be found then is not held open.
+/*
+ * The process may be gone when its trace is decoded. A file that will still be found then is not held open.
  */
 void files_take_from_process(struct binary *binary, uint32_t pid)
 {

@@ -7,7 +7,8 @@
 /* The mappings are sorted, and do not overlap. NULL if none holds the address. */
 const struct mapping *memory_map_find(const struct buffer *map, uint64_t address);
 
-/* The new mapping takes the place of what it overlaps. True if that was code of another binary that has run.
+/*
+ * The new mapping takes the place of what it overlaps. True if that was code of another binary that has run.
  */
 bool memory_map_add(struct buffer *map, struct mapping mapping);
 

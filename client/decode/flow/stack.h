@@ -41,17 +41,17 @@ enum frame_kind {
 	FRAME_CALLED,
 	FRAME_TAIL_CALLED, /* it returns for the frame below it too */
 	FRAME_SIGNAL,
-	FRAME_SIGNAL_RETURN, /* the code that a handler returns to, which asks the kernel to resume the thread
-			      */
+	/* The code that a handler returns to, which asks the kernel to resume the thread. */
+	FRAME_SIGNAL_RETURN,
 };
 
 struct frame {
 	struct function *function;
 	struct node *node;
-	uint64_t return_address;   /* 0 if it is not known; of a signal, where the thread was interrupted */
-	uint64_t setjmp_address;   /* where the frame's last call of setjmp returns to */
-	uint64_t interrupted_from; /* of a signal that came while the thread was in a stub: the branch to that
-				    */
+	uint64_t return_address; /* 0 if it is not known; of a signal, where the thread was interrupted */
+	uint64_t setjmp_address; /* where the frame's last call of setjmp returns to */
+	/* Of a signal that came while the thread was in a stub: the branch to that. */
+	uint64_t interrupted_from;
 	enum transfer_kind interrupted_kind;
 	enum frame_kind kind;
 	bool binds_lazily;

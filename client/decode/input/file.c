@@ -5,6 +5,7 @@
  */
 #include "code/catalog.h"
 #include "fileio.h"
+#include "names.h"
 #include "perf-tracers.h"
 
 #define CHUNK_SIZE_MAX (GIB + MIB)
@@ -77,6 +78,32 @@ static uint64_t list_part(struct file_input *input, const struct perf_record *re
 	return part.size;
 }
 
+static void take_trigger(struct file_input *input, struct frame_cursor body)
+{
+	struct record_trigger record;
+	const struct sinkd_wire_trigger *wire = &record.trigger;
+	size_t size = sizeof(record) - sizeof(record.header);
+
+	if (body.size < size || memcmp(body.data, TRIGGER_MAGIC, sizeof(record.magic)) != 0)
+		return;
+	memcpy((uint8_t *)&record + sizeof(record.header), body.data, size);
+	record.name[sizeof(record.name) - 1] = '\0';
+
+	struct sinkd_trigger trigger = {
+		.kind = trigger_kind_from_name(trigger_kind_name((enum sinkd_trigger_kind)wire->kind)),
+		.name = record.name,
+		.number = wire->number,
+		.pid = wire->pid,
+		.tid = wire->tid,
+		.signal = wire->signal,
+		.address = wire->address,
+		.time = wire->time,
+		.realtime_nsec = wire->realtime_nsec,
+		.duration_nsec = wire->duration_nsec,
+	};
+	input_set_trigger(&input->input, &trigger);
+}
+
 static int list_record(struct file_input *input, const struct perf_record *record, uint64_t place,
 		       struct sinkd_error *error)
 {
@@ -88,6 +115,9 @@ static int list_record(struct file_input *input, const struct perf_record *recor
 		return 0;
 	case RECORD_TIME_CONVERSION:
 		input->conversion = kernel_record_parse_time_conversion(record->body);
+		return 0;
+	case RECORD_EVENT_TYPE:
+		take_trigger(input, record->body);
 		return 0;
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED_ALIGNED:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "code/code.h"
+#include "text.h"
 #include "trace/chunk.h"
 
 #define CPU_UNKNOWN UINT32_MAX
@@ -51,7 +52,18 @@ struct input {
 
 	uint64_t total_bytes; /* of trace, or 0 if that is not known */
 	enum sinkd_completeness completeness;
+	struct sinkd_trigger trigger; /* its name is NULL until there is one */
+	char trigger_name[1024];
 };
+
+/* The first one stands. */
+static inline void input_set_trigger(struct input *input, const struct sinkd_trigger *trigger)
+{
+	if (input->trigger.name)
+		return;
+	input->trigger = *trigger;
+	input->trigger.name = text_escape(input->trigger_name, sizeof(input->trigger_name), trigger->name);
+}
 
 int stream_input_new(struct sinkd_reader *reader, bool owns_reader, struct catalog *catalog,
 		     struct input **ret, struct sinkd_error *error);

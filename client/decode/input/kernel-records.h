@@ -18,7 +18,8 @@ struct kernel_record {
 	struct build_id id;
 };
 
-/* The body is the record without its header and trailer. 1 if it matters to a decoder, 0 if not, or -EBADMSG.
+/*
+ * The body is the record without its header and trailer. 1 if it matters to a decoder, 0 if not, or -EBADMSG.
  */
 int kernel_record_parse(const struct perf_event_header *header, struct frame_cursor body,
 			struct origin origin, struct kernel_record *ret);

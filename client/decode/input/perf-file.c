@@ -112,7 +112,8 @@ static void parse_build_ids(struct perf_file *file, const uint8_t *table, size_t
 	array_sort(&file->build_ids, sizeof(struct named_build_id), compare_paths);
 }
 
-/* The features' sections are listed after the data, in the order of their bits. A bad table is done without.
+/*
+ * The features' sections are listed after the data, in the order of their bits. A bad table is done without.
  */
 static int load_build_ids(struct perf_file *file, const struct file_header *header, struct sinkd_error *error)
 {

@@ -40,7 +40,8 @@ void perf_file_done(struct perf_file *file);
 int perf_file_read(struct perf_file *file, uint64_t place, struct perf_record *ret,
 		   struct sinkd_error *error);
 
-/* From the file's table, for a mapping that has none of its own. Its size is 0 if the table has none either.
+/*
+ * From the file's table, for a mapping that has none of its own. Its size is 0 if the table has none either.
  */
 struct build_id perf_file_find_build_id(const struct perf_file *file, const char *path);
 

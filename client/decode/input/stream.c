@@ -127,6 +127,8 @@ static int stream_next(struct input *input, bool may_wait, struct item *ret, str
 	while ((r = next_record(stream, ret, error)) == 0 &&
 	       (r = next_frame(stream, may_wait, &frame, error)) > 0) {
 		stream->records = (struct frame_cursor){frame->records, frame->records_size};
+		if (frame->trigger)
+			input_set_trigger(input, frame->trigger);
 		if (frame->chunk && !frame->chunk->data && frame->chunk->size > 0)
 			return report_invalid(error, "a writer has consumed the reader's trace");
 		if (frame->chunk && frame->chunk->size > 0)

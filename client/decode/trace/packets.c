@@ -182,7 +182,8 @@ static void take_packet(struct packet_parser *parser, const ocsd_etmv4_i_pkt *pa
 	}
 }
 
-/* Newer releases of OpenCSD have moved the packet's last members, from pkt_valid on, so those are not used.
+/*
+ * Newer releases of OpenCSD have moved the packet's last members, from pkt_valid on, so those are not used.
  */
 static ocsd_datapath_resp_t on_packet(const void *context, const ocsd_datapath_op_t operation,
 				      const ocsd_trc_index_t index _unused_, const void *data)

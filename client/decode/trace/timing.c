@@ -33,7 +33,8 @@ static struct tick_range find_ticks(const struct chunk *chunk)
 	return ticks;
 }
 
-/* A tracer before Armv8.4 cannot say what its timestamps count, so they are tried against the chunk's times.
+/*
+ * A tracer before Armv8.4 cannot say what its timestamps count, so they are tried against the chunk's times.
  */
 static bool ticks_are_the_counter(const struct chunk *chunk, struct tick_range ticks)
 {

@@ -4,6 +4,7 @@
 
 #include "chunk.h"
 
-/* Gives every timestamp and handover a time in nanoseconds, which never falls, and sets the chunk's timing.
+/*
+ * Gives every timestamp and handover a time in nanoseconds, which never falls, and sets the chunk's timing.
  */
 void timing_apply(struct chunk *chunk);

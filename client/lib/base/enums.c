@@ -8,7 +8,7 @@ _Static_assert(GAP_CAUSES <= SINKD_GAP_CAUSE_SLOTS, "the public arrays cannot gr
 static const char *const states[] = {"unknown", "queued", "ready", "running", "ended"};
 static const char *const priorities[] = {"unknown", "background", "normal", "high"};
 static const char *const scopes[] = {"unknown", "process", "thread", "cpus", "cgroup", "processes"};
-static const char *const drains[] = {"unknown", "auto", "gapless", "off"};
+static const char *const drains[] = {"unknown", "auto", "gapless", "off", "exact"};
 
 #define DEFINE_NAMES(type, table)                                                        \
 	const char *sinkd_##type##_name(enum sinkd_##type type)                          \
@@ -46,6 +46,11 @@ const char *sinkd_gap_cause_name(enum sinkd_gap_cause cause)
 const char *sinkd_completeness_name(enum sinkd_completeness completeness)
 {
 	return completeness_name(completeness);
+}
+
+const char *sinkd_trigger_kind_name(enum sinkd_trigger_kind kind)
+{
+	return trigger_kind_name(kind);
 }
 
 const char *sinkd_version(void)

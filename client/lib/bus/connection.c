@@ -81,8 +81,9 @@ int connection_open(struct connection *connection, struct sinkd_error *error)
 
 void connection_close(struct connection *connection)
 {
-	sd_bus_slot_unref(connection->owner_match);
+	/* In this order no RemoveMatch is sent, since the bus drops a closed connection's matches anyway. */
 	sd_bus_close_unref(connection->bus);
+	sd_bus_slot_unref(connection->owner_match);
 	closep(&connection->epoll_fd);
 	closep(&connection->timer_fd);
 }

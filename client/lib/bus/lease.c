@@ -65,6 +65,18 @@ static int on_removed(sd_bus_message *message, void *userdata, _unused_ sd_bus_e
 	return 0;
 }
 
+/* This signal is addressed to the connection, so it needs no match in the bus, and a filter sees it. */
+static int on_any_message(sd_bus_message *message, void *userdata, _unused_ sd_bus_error *error)
+{
+	struct sinkd_lease *lease = userdata;
+
+	if (lease->now && sd_bus_message_is_signal(message, BUS_LEASE, "SnapshotKept") > 0 &&
+	    bus_sent_by(message, lease->daemon) && streq(sd_bus_message_get_path(message), lease->path))
+		connection_notify(&lease->client->connection, &lease->watcher, SINKD_CHANGE_SNAPSHOT_KEPT,
+				  lease->now);
+	return 0;
+}
+
 static int on_match_added(sd_bus_message *reply, void *userdata, _unused_ sd_bus_error *error)
 {
 	struct sinkd_lease *lease = userdata;
@@ -83,6 +95,8 @@ static int add_matches(struct sinkd_lease *lease)
 
 	int r = sd_bus_match_signal_async(bus, &lease->change_match, BUS_NAME, lease->path, BUS_PROPERTIES,
 					  "PropertiesChanged", on_changed, on_match_added, lease);
+	if (r >= 0)
+		r = sd_bus_add_filter(bus, &lease->kept_filter, on_any_message, lease);
 	if (r < 0)
 		return r;
 
@@ -103,6 +117,7 @@ static void lease_unref(struct sinkd_lease *lease)
 	LIST_REMOVE(lease, link);
 	sd_bus_slot_unref(lease->change_match);
 	sd_bus_slot_unref(lease->removal_match);
+	sd_bus_slot_unref(lease->kept_filter);
 	sd_bus_message_unref(lease->next_stop);
 	object_unref(lease->now);
 	object_unref(lease->shown);

@@ -21,14 +21,15 @@ struct sinkd_lease {
 	unsigned refs; /* the caller's, and one for each call */
 	struct sinkd_client *client;
 	char *path;
-	char daemon[BUS_NAME_MAX]; /* its unique name: a call to the well-known one could start a new daemon
-				    */
+	/* Its unique name: a call to the well-known one could start a new daemon. */
+	char daemon[BUS_NAME_MAX];
 	enum lease_role role;
 	enum lease_fate fate;
 	bool was_granted;
 
 	sd_bus_slot *change_match;
 	sd_bus_slot *removal_match;
+	sd_bus_slot *kept_filter;
 	struct sinkd_error match_error;
 	struct object *now;   /* NULL until its properties have come */
 	struct object *shown; /* what sinkd_lease_get_info last returned */

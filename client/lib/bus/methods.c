@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The methods of io.sinkd1.Lease. */
-#include <inttypes.h>
-
-#include "enums.h"
+/* The methods of io.sinkd1.Lease, but for GetDetails. */
 #include "lease.h"
-#include "names.h"
 #include "reader.h"
 
 static struct sinkd_call *call_method(struct sinkd_lease *lease, const char *member)
@@ -139,150 +135,41 @@ int sinkd_lease_snapshot(struct sinkd_lease *lease, struct sinkd_reader **ret, s
 	return sinkd_call_finish_reader(sinkd_lease_snapshot_async(lease), ret, error);
 }
 
-struct details {
-	struct sinkd_details public;
-	struct arena arena;
-};
-
-void sinkd_details_free(struct sinkd_details *public)
-{
-	struct details *details = (struct details *)public;
-
-	if (!details)
-		return;
-	arena_done(&details->arena);
-	free(details);
-}
-
-static int read_gaps(sd_bus_message *message, struct sinkd_details *details)
-{
-	const char *cause;
-	uint64_t count;
-
-	int r = sd_bus_message_enter_container(message, 'a', "{st}");
-	while (r >= 0 && (r = sd_bus_message_read(message, "{st}", &cause, &count)) > 0)
-		details->gaps_by_cause[gap_cause_from_name(cause)] += count;
-	return r < 0 ? r : sd_bus_message_exit_container(message);
-}
-
-static int read_pids(sd_bus_message *message, struct details *details)
-{
-	const void *pids;
-	size_t size;
-
-	int r = sd_bus_message_read_array(message, 'u', &pids, &size);
-	if (r < 0)
-		return r;
-
-	details->public.n_pids = size / sizeof(pid_t);
-	details->public.pids = arena_copy(&details->arena, pids, details->public.n_pids, sizeof(pid_t));
-	return details->public.pids ? 0 : -ENOMEM;
-}
-
-static int read_word(const struct bus_entry *entry, struct details *details)
-{
-	const char *word;
-
-	int r = bus_read_string(entry->message, &details->arena, &word);
-	if (r < 0)
-		return r;
-
-	if (streq(entry->key, "scope"))
-		details->public.scope = scope_from_name(word);
-	else if (streq(entry->key, "cpus"))
-		details->public.cpus = word;
-	else if (streq(entry->key, "cgroup"))
-		details->public.cgroup = word;
-	else if (streq(entry->key, "unit"))
-		details->public.unit = word;
-	else if (streq(entry->key, "drain"))
-		details->public.drain = drain_from_name(word);
-	else if (streq(entry->key, "completeness"))
-		details->public.completeness = completeness_from_name(word);
-	else if (streq(entry->key, "message"))
-		details->public.message = word;
-	else if (streq(entry->key, "error") && word[0] != '\0')
-		details->public.error = bus_error_kind(word);
-	return 0;
-}
-
-static int read_detail(const struct bus_entry *entry, void *userdata)
-{
-	struct details *details = userdata;
-	struct sinkd_details *public = &details->public;
-	const struct {
-		const char *key;
-		uint64_t *value;
-	} numbers[] = {
-		{"aux-size", &public->aux_size},       {"log-size", &public->log_size},
-		{"flight-size", &public->flight_size}, {"bytes", &public->bytes},
-		{"chunks", &public->chunks},
-	};
-
-	FOREACH_ELEMENT(number, numbers)
-		if (bus_entry_is(entry, number->key, "t"))
-			return sd_bus_message_read(entry->message, "t", number->value);
-	if (bus_entry_is(entry, "pid", "u"))
-		return sd_bus_message_read(entry->message, "u", &public->pid);
-	if (bus_entry_is(entry, "readers", "u"))
-		return sd_bus_message_read(entry->message, "u", &public->readers);
-	if (bus_entry_is(entry, "kernel", "b"))
-		return bus_read_bool(entry->message, &public->kernel);
-	if (bus_entry_is(entry, "shared", "b"))
-		return bus_read_bool(entry->message, &public->shared);
-	if (bus_entry_is(entry, "pids", "au"))
-		return read_pids(entry->message, details);
-	if (bus_entry_is(entry, "gaps", "a{st}"))
-		return read_gaps(entry->message, public);
-	return streq(entry->signature, "s") ? read_word(entry, details) : 0;
-}
-
-int details_take(struct sinkd_call *call, sd_bus_message *reply)
-{
-	struct details *details = malloc(sizeof(*details));
-	if (!details)
-		return -ENOMEM;
-
-	*details = (struct details){.public = {.cpus = "", .message = "", .cgroup = "", .unit = ""}};
-	call->details = &details->public;
-	return bus_read_dictionary(reply, read_detail, details);
-}
-
-static int on_details(struct sinkd_call *call, sd_bus_message *reply)
-{
-	int r = details_take(call, reply);
-
-	return r < 0 ? r : call_complete(call);
-}
-
-struct sinkd_call *sinkd_lease_get_details_async(struct sinkd_lease *lease)
-{
-	struct sinkd_call *call = lease_call_new(lease, YIELD_DETAILS);
-
-	return call ? call_started(call, lease_send(call, "GetDetails", on_details)) : NULL;
-}
-
-int sinkd_lease_get_details(struct sinkd_lease *lease, struct sinkd_details **ret, struct sinkd_error *error)
-{
-	return sinkd_call_finish_details(sinkd_lease_get_details_async(lease), ret, error);
-}
-
-struct sinkd_call *sinkd_get_details_async(struct sinkd_client *client, uint64_t lease_id)
+struct sinkd_call *sinkd_lease_open_kept_async(struct sinkd_lease *lease, uint64_t number)
 {
 	_cleanup_message_ sd_bus_message *message = NULL;
-	char path[64];
-	struct sinkd_call *call = call_new(client, YIELD_DETAILS);
+	struct sinkd_call *call = lease_call_new(lease, YIELD_READER);
+	if (!call)
+		return NULL;
+	if (number == 0)
+		return call_started(call, report_invalid(&call->error, "kept snapshots are numbered from 1"));
+
+	int r = lease_new_message(lease, "Snapshot", &message);
+	if (r >= 0)
+		r = sd_bus_message_append(message, "a{sv}", 1, "kept", "t", number);
+	return call_started(call, r < 0 ? r : call_send(call, message, on_stream));
+}
+
+int sinkd_lease_open_kept(struct sinkd_lease *lease, uint64_t number, struct sinkd_reader **ret,
+			  struct sinkd_error *error)
+{
+	return sinkd_call_finish_reader(sinkd_lease_open_kept_async(lease, number), ret, error);
+}
+
+struct sinkd_call *sinkd_lease_discard_kept_async(struct sinkd_lease *lease, uint64_t number)
+{
+	_cleanup_message_ sd_bus_message *message = NULL;
+	struct sinkd_call *call = lease_call_new(lease, YIELD_NOTHING);
 	if (!call)
 		return NULL;
 
-	(void)snprintf(path, sizeof(path), BUS_LEASES "/%" PRIu64, lease_id);
-	int r = connection_new_message(&client->connection, BUS_NAME, path, BUS_LEASE, "GetDetails",
-				       &message);
-	return call_started(call, r < 0 ? r : call_send(call, message, on_details));
+	int r = lease_new_message(lease, "DiscardSnapshot", &message);
+	if (r >= 0)
+		r = sd_bus_message_append(message, "t", number);
+	return call_started(call, r < 0 ? r : call_send(call, message, NULL));
 }
 
-int sinkd_get_details(struct sinkd_client *client, uint64_t lease_id, struct sinkd_details **ret,
-		      struct sinkd_error *error)
+int sinkd_lease_discard_kept(struct sinkd_lease *lease, uint64_t number, struct sinkd_error *error)
 {
-	return sinkd_call_finish_details(sinkd_get_details_async(client, lease_id), ret, error);
+	return sinkd_call_finish(sinkd_lease_discard_kept_async(lease, number), error);
 }

@@ -138,6 +138,35 @@ static int append_sample(sd_bus_message *message, const struct sinkd_request *re
 	return r < 0 ? r : sd_bus_message_close_container(message);
 }
 
+static int append_build_id(sd_bus_message *message, const struct build_id *id)
+{
+	int r = sd_bus_message_open_container(message, 'e', "sv");
+	if (r >= 0)
+		r = sd_bus_message_append(message, "s", "build-id");
+	if (r >= 0)
+		r = sd_bus_message_open_container(message, 'v', "ay");
+	if (r >= 0)
+		r = sd_bus_message_append_array(message, 'y', id->bytes, id->size);
+	if (r >= 0)
+		r = sd_bus_message_close_container(message);
+	return r < 0 ? r : sd_bus_message_close_container(message);
+}
+
+static int append_trigger(sd_bus_message *message, const struct sinkd_request *request, size_t index)
+{
+	const struct trigger *trigger = &request->triggers[index];
+
+	int r = sd_bus_message_open_container(message, 'a', "{sv}");
+	if (r >= 0)
+		r = sd_bus_message_append(message, "{sv}{sv}{sv}{sv}{sv}", "kind", "s",
+					  sinkd_trigger_kind_name(trigger->kind), "name", "s", trigger->name,
+					  "inode", "t", trigger->inode, "offset", "t", trigger->offset,
+					  "limit-usec", "t", trigger->limit_usec);
+	if (r >= 0)
+		r = append_build_id(message, &trigger->build_id);
+	return r < 0 ? r : sd_bus_message_close_container(message);
+}
+
 /* An option that is an array. */
 struct list {
 	const char *key;
@@ -171,6 +200,7 @@ int request_append(const struct sinkd_request *request, sd_bus_message *message)
 		{"terms", "a{st}", request->n_terms, append_term},
 		{"filters", "aa{sv}", request->n_filters, append_filter},
 		{"samples", "aa{sv}", request->n_samples, append_sample},
+		{"triggers", "aa{sv}", request->n_triggers, append_trigger},
 	};
 
 	int r = sd_bus_message_open_container(message, 'a', "{sv}");

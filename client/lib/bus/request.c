@@ -2,7 +2,10 @@
 /* Setters refuse only what could not be sent. The daemon checks the rest, against its own lower limits. */
 #include "request.h"
 
+#include <sys/stat.h>
+
 #include "fileio.h"
+#include "names.h"
 #include "pidfd.h"
 #include "text.h"
 
@@ -314,6 +317,54 @@ void sinkd_request_add_sample(struct sinkd_request *request, const char *name, u
 		refuse_invalid(request, "unknown sampling flags in %#x", flags);
 	request->samples[request->n_samples++] =
 		(struct sample){checked_copy(request, arena_strdup(&request->arena, name)), rate, flags};
+}
+
+static void add_trigger(struct sinkd_request *request, const char *name, struct trigger trigger)
+{
+	name = name ?: trigger_kind_name(trigger.kind);
+	if (!accept_text(request, "a trigger's name", name) ||
+	    !accept_another(request, "triggers", request->n_triggers, TRIGGERS_MAX))
+		return;
+	trigger.name = checked_copy(request, arena_strdup(&request->arena, name));
+	request->triggers[request->n_triggers++] = trigger;
+}
+
+static void add_function_trigger(struct sinkd_request *request, const char *name, int fd,
+				 struct trigger trigger)
+{
+	struct stat st;
+	char byte;
+
+	if (!request)
+		return;
+	if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || pread_full(fd, &byte, 1, trigger.offset) < 0) {
+		refuse_invalid(
+			request,
+			"a trigger's function must lie within a regular file that is open for reading");
+		return;
+	}
+	trigger.inode = st.st_ino;
+	trigger.build_id = build_id_of_file(fd);
+	add_trigger(request, name, trigger);
+}
+
+void sinkd_request_add_crash_trigger(struct sinkd_request *request, const char *name)
+{
+	add_trigger(request, name, (struct trigger){.kind = SINKD_TRIGGER_CRASH});
+}
+
+void sinkd_request_add_call_trigger(struct sinkd_request *request, const char *name, int fd, uint64_t offset)
+{
+	add_function_trigger(request, name, fd,
+			     (struct trigger){.kind = SINKD_TRIGGER_CALL, .offset = offset});
+}
+
+void sinkd_request_add_slow_trigger(struct sinkd_request *request, const char *name, int fd, uint64_t offset,
+				    uint64_t limit_usec)
+{
+	add_function_trigger(
+		request, name, fd,
+		(struct trigger){.kind = SINKD_TRIGGER_SLOW, .offset = offset, .limit_usec = limit_usec});
 }
 
 int request_get_error(const struct sinkd_request *request, struct sinkd_error *error)

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "build-id.h"
 #include "bus.h"
 
 #define MESSAGE_FDS_MAX 16
 #define FILTERS_MAX (MESSAGE_FDS_MAX - 1) /* the target takes one fd */
 #define PROCESSES_MAX 64
 #define SAMPLES_MAX 16
+#define TRIGGERS_MAX 16
 #define TERMS_MAX 64
 #define SINKS_MAX 1024
 #define TEXT_MAX 4096
@@ -65,6 +67,15 @@ struct sample {
 	unsigned flags;
 };
 
+struct trigger {
+	enum sinkd_trigger_kind kind;
+	char *name;
+	uint64_t inode;
+	struct build_id build_id;
+	uint64_t offset;
+	uint64_t limit_usec;
+};
+
 struct sinkd_request {
 	struct sinkd_error error;
 	struct arena arena; /* the names in the lists */
@@ -87,6 +98,8 @@ struct sinkd_request {
 	size_t n_filters;
 	struct sample samples[SAMPLES_MAX];
 	size_t n_samples;
+	struct trigger triggers[TRIGGERS_MAX];
+	size_t n_triggers;
 };
 
 const char *option_key(enum request_option option);

@@ -28,6 +28,7 @@
 #define EVENT_ID(index) ((uint64_t)(index) + 1)
 
 enum {
+	RECORD_EVENT_TYPE = 65, /* obsolete, so that perf skips it without a word */
 	RECORD_FINISHED_ROUND = 68,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
@@ -122,6 +123,17 @@ struct record_auxtrace {
 	uint32_t tid;
 	uint32_t cpu;
 	uint32_t reserved;
+};
+
+#define TRIGGER_MAGIC "SINKDTRG"
+#define TRIGGER_NAME_SIZE 1024
+
+/* A TRIGGER frame, as a RECORD_EVENT_TYPE. Later releases may add to its end. */
+struct record_trigger {
+	struct perf_event_header header;
+	char magic[8];
+	char name[TRIGGER_NAME_SIZE];
+	struct sinkd_wire_trigger trigger;
 };
 
 #define FEATURE_BUILD_ID 2

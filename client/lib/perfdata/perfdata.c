@@ -38,7 +38,8 @@ struct perfdata {
 	uint64_t chunks;
 	bool tail_due; /* the open chunk is on its way through the output */
 	struct cpuset covered;
-	uint64_t early_gaps; /* those before the first segment */
+	uint64_t early_gaps;         /* those before the first segment */
+	struct buffer early_trigger; /* likewise, as a record */
 	struct finalised finalised;
 	char warning[WARNING_SIZE];
 };
@@ -89,6 +90,7 @@ void perfdata_free(struct perfdata *file)
 	binaries_done(&file->binaries);
 	buffer_done(&file->time_conv);
 	buffer_done(&file->origin);
+	buffer_done(&file->early_trigger);
 	buffer_done(&file->pending);
 	free(file);
 }
@@ -164,6 +166,7 @@ static int start_file(struct perfdata *file, struct sinkd_error *error)
 		return destination_fail(file->destination, negative_errno(), error);
 	for (; file->early_gaps > 0; file->early_gaps--)
 		put_loss(file, 0);
+	buffer_append(&file->pending, file->early_trigger.data, file->early_trigger.size);
 	return 0;
 }
 
@@ -316,6 +319,34 @@ static int write_gap(struct perfdata *file, const struct sinkd_gap *gap, struct 
 	return flush(file, (struct frame_cursor){0}, 0, error);
 }
 
+static int write_trigger(struct perfdata *file, const struct sinkd_trigger *trigger,
+			 struct sinkd_error *error)
+{
+	struct record_trigger record = {
+		.header = RECORD_HEADER(RECORD_EVENT_TYPE, record),
+		.trigger = {.size = sizeof(record.trigger),
+			    .kind = trigger->kind,
+			    .number = trigger->number,
+			    .pid = trigger->pid,
+			    .tid = trigger->tid,
+			    .signal = trigger->signal,
+			    .address = trigger->address,
+			    .time = trigger->time,
+			    .realtime_nsec = trigger->realtime_nsec,
+			    .duration_nsec = trigger->duration_nsec},
+	};
+
+	memcpy(record.magic, TRIGGER_MAGIC, sizeof(record.magic));
+	text_escape(record.name, sizeof(record.name), trigger->name);
+	if (file->offset > 0) {
+		buffer_append(&file->pending, &record, sizeof(record));
+		return flush(file, (struct frame_cursor){0}, 0, error);
+	}
+	if (file->early_trigger.size == 0)
+		buffer_append(&file->early_trigger, &record, sizeof(record));
+	return file->early_trigger.error < 0 ? report_oom(error) : 0;
+}
+
 int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
 {
 	const struct sinkd_frame *frame = &file->reader->parser.frame;
@@ -329,6 +360,8 @@ int perfdata_begin_frame(struct perfdata *file, struct sinkd_error *error)
 		return write_chunk(file, frame, error);
 	case SINKD_FRAME_GAP:
 		return write_gap(file, frame->gap, error);
+	case SINKD_FRAME_TRIGGER:
+		return write_trigger(file, frame->trigger, error);
 	case SINKD_FRAME_WINDOW:
 	case SINKD_FRAME_END:
 		return 0;

@@ -21,6 +21,7 @@ static const struct frame_kind {
 	[SINKD_FRAME_END] = {"END", 64 * KIB, false},
 	[SINKD_FRAME_HOST] = {"HOST", MIB, false},
 	[SINKD_FRAME_ORIGIN] = {"ORIGIN", MIB, false},
+	[SINKD_FRAME_TRIGGER] = {"TRIGGER", 64 * KIB, false},
 };
 
 static const struct frame_kind *kind_of(const struct sinkd_wire_frame *header)
@@ -200,6 +201,29 @@ static int parse_end(struct frame_parser *parser, struct frame_cursor payload)
 	return 0;
 }
 
+static int parse_trigger(struct frame_parser *parser, struct frame_cursor payload)
+{
+	struct sinkd_wire_trigger wire;
+
+	if (!take_structure(&payload, &wire, sizeof(wire)))
+		return -EBADMSG;
+
+	parser->trigger = (struct sinkd_trigger){
+		.kind = trigger_kind_from_name(trigger_kind_name((enum sinkd_trigger_kind)wire.kind)),
+		.name = take_text(parser, payload),
+		.number = wire.number,
+		.pid = wire.pid,
+		.tid = wire.tid,
+		.signal = wire.signal,
+		.address = wire.address,
+		.time = wire.time,
+		.realtime_nsec = wire.realtime_nsec,
+		.duration_nsec = wire.duration_nsec,
+	};
+	parser->frame.trigger = &parser->trigger;
+	return 0;
+}
+
 static int parse_host(struct frame_parser *parser, struct frame_cursor payload)
 {
 	struct sinkd_wire_host wire;
@@ -240,6 +264,8 @@ static int parse_payload(struct frame_parser *parser, uint16_t type, struct fram
 		return parse_gap(parser, payload);
 	case SINKD_FRAME_END:
 		return parse_end(parser, payload);
+	case SINKD_FRAME_TRIGGER:
+		return parse_trigger(parser, payload);
 	case SINKD_FRAME_HOST:
 		return parse_host(parser, payload);
 	case SINKD_FRAME_ORIGIN:

@@ -42,6 +42,7 @@ struct frame_parser {
 		struct sinkd_window window;
 		struct sinkd_gap gap;
 		struct sinkd_end end;
+		struct sinkd_trigger trigger;
 	};
 	char message[1024];
 };

@@ -6,6 +6,23 @@
 #include "precache.h"
 #include "request.h"
 
+/* A lease that sinkd has ended itself is gone. Any other may be waiting for us in its next run. */
+static bool find_again(struct connection *connection, struct sinkd_lease **lease)
+{
+	const struct sinkd_lease_info *info = sinkd_lease_get_info(*lease);
+	struct sinkd_lease *found;
+	struct sinkd_error error;
+	char id[24];
+
+	(void)snprintf(id, sizeof(id), "%" PRIu64, info->id);
+	if (info->reason == SINKD_REASON_SHUTDOWN ||
+	    connection_find_lease(connection, id, &found, &error) < 0)
+		return false;
+	sinkd_lease_free(*lease);
+	*lease = found;
+	return true;
+}
+
 static int acquire(struct connection *connection, const struct options *options, struct sinkd_lease **ret,
 		   struct sinkd_error *error)
 {
@@ -19,7 +36,10 @@ static int acquire(struct connection *connection, const struct options *options,
 
 	sinkd_request_set_detach(request, true);
 	sinkd_request_set_start(request, !options->no_start);
-	return request_acquire(connection, options, request, ret, error);
+	r = request_acquire(connection, options, request, ret, error);
+	while (r < 0 && error->kind == SINKD_ERROR_DAEMON_DIED && *ret && find_again(connection, ret))
+		r = request_await(connection, *ret, SINKD_STATE_READY, error);
+	return r;
 }
 
 int command_acquire(const struct options *options)
@@ -35,8 +55,8 @@ int command_acquire(const struct options *options)
 		return connection_report(&connection, &error);
 	}
 
-	if (options->flight_size > 0)
-		precache_binaries(lease);
+	if (options->flight_size > 0 || options->triggers.count > 0)
+		precache_binaries(lease, false);
 
 	const struct sinkd_lease_info *info = sinkd_lease_get_info(lease);
 	if (options->json)

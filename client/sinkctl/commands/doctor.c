@@ -221,7 +221,7 @@ static bool check_permissions(struct doctor *doctor)
 	if (try_request(doctor, SINKD_DRAIN_GAPLESS, false, &error) < 0)
 		find(doctor, "gapless", VERDICT_NOTE, NULL, "%s", error.message);
 	else
-		find(doctor, "gapless", VERDICT_OK, NULL, "you may use --drain=gapless");
+		find(doctor, "gapless", VERDICT_OK, NULL, "you may use --drain=gapless and --drain=exact");
 
 	if (try_request(doctor, SINKD_DRAIN_AUTO, true, &error) < 0)
 		find(doctor, "system", VERDICT_NOTE, NULL, "%s", error.message);

@@ -23,6 +23,6 @@ int command_call(const struct options *options, lease_method *method)
 
 	connection_end_prompts(&connection);
 	if (method == sinkd_lease_start_async)
-		precache_binaries(lease);
+		precache_binaries(lease, false);
 	return STATUS_OK;
 }

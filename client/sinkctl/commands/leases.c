@@ -4,7 +4,9 @@
 #include "commands.h"
 #include "connection.h"
 #include "describe.h"
+#include "firing.h"
 #include "table.h"
+#include "text.h"
 #include "units.h"
 
 /* NULL for a lease that is not the caller's to look into, or that has just gone. */
@@ -15,6 +17,14 @@ static struct sinkd_details *fetch_details(struct sinkd_client *client, const st
 	if (info->uid == geteuid() || geteuid() == 0)
 		(void)sinkd_get_details(client, info->id, &details, NULL);
 	return details;
+}
+
+static json_t *snapshot_to_json(const struct sinkd_kept_snapshot *snapshot)
+{
+	json_auto_t *object = json_from_firing(snapshot);
+
+	return json_object_set_new(object, "bytes", json_count(snapshot->bytes)) < 0 ? NULL
+										     : json_incref(object);
 }
 
 static json_t *details_to_json(const struct sinkd_details *details)
@@ -39,6 +49,10 @@ static json_t *details_to_json(const struct sinkd_details *details)
 		{"readers", json_count(details->readers)},
 		{"completeness", json_string(sinkd_completeness_name(details->completeness))},
 		{"gap_counts", json_gap_counts(details->gaps_by_cause)},
+		{"triggers", JSON_ARRAY_OF(i, details->n_triggers, json_text(details->triggers[i]))},
+		{"snapshots",
+		 JSON_ARRAY_OF(i, details->n_snapshots, snapshot_to_json(details->snapshots[i]))},
+		{"missed", json_count(details->missed)},
 		{"message", json_if_said(details->message)},
 	};
 	return json_from_members(members, ELEMENTSOF(members));
@@ -80,11 +94,31 @@ static void add_row(struct table *table, const struct sinkd_lease_info *lease,
 	table_add(table, "%s", DESCRIBE(sinks, lease));
 }
 
+static void add_triggers(struct table *notes, const struct sinkd_lease_info *lease,
+			 const struct sinkd_details *details)
+{
+	char names[DESCRIPTION_MAX] = "";
+
+	for (size_t i = 0; i < details->n_triggers; i++)
+		text_append_item(names, sizeof(names), details->triggers[i]);
+	table_add(notes, "%s", "");
+	table_add(notes,
+		  "Lease %" PRIu64 " has %zu snapshot%s waiting, and has missed %" PRIu64 ". Triggers: %s",
+		  lease->id, details->n_snapshots, plural(details->n_snapshots), details->missed, names);
+	for (size_t i = 0; i < details->n_snapshots; i++) {
+		const struct sinkd_kept_snapshot *snapshot = details->snapshots[i];
+
+		table_add(notes, "  %" PRIu64 ": %s, %s", snapshot->number, DESCRIBE(firing, snapshot),
+			  SIZE_TEXT(snapshot->bytes));
+	}
+}
+
 static int print_table(struct sinkd_client *client, const struct sinkd_status *status)
 {
 	static const char *const headings[] = {"ID",    "NAME",  "USER",   "STATE", "PRIORITY",
 					       "SINCE", "UNTIL", "TARGET", "TRACE", "SINKS"};
 	_cleanup_(table_done) struct table table = {.n_columns = ELEMENTSOF(headings)};
+	_cleanup_(table_done) struct table notes = {.n_columns = 1};
 
 	FOREACH_ELEMENT(heading, headings)
 		table_add(&table, "%s", *heading);
@@ -93,8 +127,10 @@ static int print_table(struct sinkd_client *client, const struct sinkd_status *s
 			fetch_details(client, status->leases[i]);
 
 		add_row(&table, status->leases[i], details);
+		if (details && details->n_triggers > 0)
+			add_triggers(&notes, status->leases[i], details);
 	}
-	if (table_print(&table, stdout) >= 0)
+	if (table_print(&table, stdout) >= 0 && table_print(&notes, stdout) >= 0)
 		return STATUS_OK;
 	say_error("out of memory");
 	return STATUS_FAILED;

@@ -6,6 +6,16 @@
 #include "run.h"
 #include "verbose.h"
 
+/*
+ * A held command leaves no trace before its exec, so its lease can start with the grant, which saves a call.
+ * A background lease does not: if it stepped aside after that, --wait would no longer limit its wait.
+ */
+static bool starts_with_grant(const struct options *options)
+{
+	return options_trace_command(options) && !options_start_late(options) &&
+	       options->priority != SINKD_PRIORITY_BACKGROUND;
+}
+
 static int hold_command(struct recording *recording, struct sinkd_request *request, struct sinkd_error *error)
 {
 	const struct options *options = recording->options;
@@ -19,6 +29,8 @@ static int hold_command(struct recording *recording, struct sinkd_request *reque
 	/* With -D, Start comes after the command's exec, so tracing must not wait for one. */
 	if (options_start_late(options))
 		sinkd_request_set_on_exec(request, false);
+	if (starts_with_grant(options))
+		sinkd_request_set_start(request, true);
 	return 0;
 }
 
@@ -40,6 +52,8 @@ static int open_stream(struct recording *recording, struct sinkd_error *error)
 {
 	struct sinkd_reader *reader;
 
+	if (options_save_only_kept(recording->options))
+		return 0;
 	if (!recording->options->snapshots)
 		return recording_save(
 			recording, sinkd_lease_open_stream_async(recording->lease, SINKD_FROM_OLDEST), error);
@@ -78,6 +92,8 @@ static int start_tracing(struct recording *recording, struct sinkd_error *error)
 	}
 	if (options_start_late(recording->options))
 		return 0;
+	if (starts_with_grant(recording->options))
+		return await_tracing(recording, error);
 
 	int r = connection_complete(&recording->connection, sinkd_lease_start_async(recording->lease), error);
 	if (recording->options->command)
@@ -94,11 +110,19 @@ static int set_up(struct recording *recording, struct sinkd_error *error)
 		verbose_print_lease(recording->lease);
 	if (r >= 0)
 		r = open_stream(recording, error);
+	/* CPU-wide trace includes sinkctl, so its work on the whole machine's binaries comes before the
+	 * start. */
+	if (r >= 0 && options_cpu_wide(recording->options) && recording->owns_lease &&
+	    recording->saver.reader && !recording->options->snapshots && !recording->saver.output.is_stream)
+		r = recording_await_description(recording, error);
 	if (r >= 0)
 		r = start_tracing(recording, error);
 	/* Revoked or released before it began: like a busy sink, that leaves the command unrun. */
 	if (r < 0 && error->kind == SINKD_ERROR_WRONG_STATE)
 		error->kind = SINKD_ERROR_BUSY;
+	if (options_trace_command(recording->options) &&
+	    triggers_watch_functions(&recording->options->triggers))
+		recording->workload.watcher = recording->lease;
 	return r < 0 ? r : workload_run(&recording->workload, &recording->outcome, error);
 }
 

@@ -103,6 +103,9 @@ static void print_sink(const struct sinkd_status *status, const struct sinkd_sin
 		     PRINTABLE(sink->state), streq(sink->state, "foreign") ? ", enabled through sysfs" : "");
 	print_leases(status, "held by", sink->holders, sink->n_holders);
 	print_leases(status, "awaited by", sink->waiters, sink->n_waiters);
+	if (sink->n_paths > 1)
+		(void)printf("%s--drain=exact takes one of these CPUs while it traces\n",
+			     choose_glyphs()->trunk);
 	if (sink->n_paths > PATHS_DRAWN_MAX)
 		(void)printf("%s%zu tracers, whose paths --json lists\n", choose_glyphs()->last_branch,
 			     sink->n_paths);

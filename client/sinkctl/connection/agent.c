@@ -26,7 +26,8 @@ struct sinkd_launch *agent_start(void)
 	/* --fallback lets a desktop's own agent go first, but outside a login session polkit ignores such
 	 * agents. */
 	char *fallback = has_login_session() ? "--fallback" : NULL;
-	/* pkttyagent prompts on /dev/tty, so its fd 0 can be the pipe that it closes once it has registered.
+	/*
+	 * pkttyagent prompts on /dev/tty, so its fd 0 can be the pipe that it closes once it has registered.
 	 */
 	char *const argv[] = {"pkttyagent", "--notify-fd", "0", fallback, NULL};
 	struct sinkd_launch *agent = sinkd_launch_new(argv);

@@ -6,6 +6,7 @@
 #include "clock.h"
 #include "describe.h"
 #include "target.h"
+#include "triggers.h"
 
 /* The daemon's own time-out names the holder, so it gets this long to come first. */
 #define TIME_OUT_SLACK_USEC (250 * USEC_PER_MSEC)
@@ -107,6 +108,8 @@ int request_from_options(const struct options *options, struct sinkd_request **r
 
 	pid_t resident = target_set(request, options, error);
 	int r = resident < 0 ? resident : add_filters(request, &options->filters, resident, error);
+	if (r >= 0)
+		r = triggers_add(request, options, resident, error);
 	if (r < 0)
 		return r;
 	set_reach(request, options);

@@ -6,7 +6,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "cleanup.h"
+#include "array.h"
 #include "text.h"
 #include "unit.h"
 
@@ -33,9 +33,7 @@ static bool has_root_of_its_own(pid_t pid)
 	       (theirs.stx_mnt_id != ours.stx_mnt_id || theirs.stx_ino != ours.stx_ino);
 }
 
-/* A container's cgroup may also hold its supervisor, which runs outside it, so the first process will not do.
- */
-static pid_t find_contained_process(char *directory)
+static void list_cgroup(char *directory, struct buffer *pids)
 {
 	_cleanup_(fts_closep) FTS *tree =
 		fts_open((char *const[]){directory, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
@@ -45,10 +43,27 @@ static pid_t find_contained_process(char *directory)
 			streq(entry->fts_name, "cgroup.procs") ? fopen(entry->fts_path, "re") : NULL;
 
 		for (pid_t pid; (pid = next_pid(file)) > 0;)
-			if (has_root_of_its_own(pid))
-				return pid;
+			buffer_append(pids, &pid, sizeof(pid));
 	}
+}
+
+/*
+ * A container's cgroup may also hold its supervisor, which runs outside it, so the first process will not do.
+ */
+static pid_t find_contained_process(char *directory)
+{
+	_cleanup_buffer_ struct buffer pids = {0};
+
+	list_cgroup(directory, &pids);
+	ARRAY_FOREACH(pid_t, pid, &pids)
+		if (has_root_of_its_own(*pid))
+			return *pid;
 	return 0;
+}
+
+static bool names_files(const struct options *options)
+{
+	return options->filters.count > 0 || options->triggers.count > 0;
 }
 
 /* As in perf and in /proc/PID/cgroup, a path starts at the mount. It may also spell the mount out. */
@@ -76,7 +91,7 @@ static pid_t set_cgroup(struct sinkd_request *request, const struct options *opt
 		return error_set(error, SINKD_ERROR_NO_TARGET, negative_errno(),
 				 "cannot open the cgroup %s: %m; 'systemd-cgls' lists them", directory);
 	sinkd_request_set_cgroup(request, fd);
-	return options->filters.count > 0 ? find_contained_process(directory) : 0;
+	return names_files(options) ? find_contained_process(directory) : 0;
 }
 
 static pid_t set_unit(struct sinkd_request *request, const struct options *options, struct sinkd_error *error)
@@ -89,7 +104,7 @@ static pid_t set_unit(struct sinkd_request *request, const struct options *optio
 		return r;
 	(options->user_unit ? sinkd_request_set_user_unit : sinkd_request_set_unit)(request, unit.name);
 	locate_cgroup(unit.cgroup, directory);
-	return options->filters.count > 0 && *unit.cgroup ? find_contained_process(directory) : 0;
+	return names_files(options) && *unit.cgroup ? find_contained_process(directory) : 0;
 }
 
 pid_t target_set(struct sinkd_request *request, const struct options *options, struct sinkd_error *error)
@@ -108,6 +123,24 @@ pid_t target_set(struct sinkd_request *request, const struct options *options, s
 	if (options_cpu_wide(options))
 		sinkd_request_set_cpu_wide(request);
 	return options->n_pids > 0 ? options->pids[0] : options->tid;
+}
+
+void target_list_processes(const struct options *options, struct buffer *pids)
+{
+	char directory[PATH_MAX];
+	struct sinkd_error ignored;
+	struct unit unit = {0};
+
+	if (options->unit)
+		(void)unit_look_up(options->unit, options->user_unit, &unit, &ignored);
+	if (options->cgroup || *unit.cgroup) {
+		locate_cgroup(options->cgroup ?: unit.cgroup, directory);
+		list_cgroup(directory, pids);
+	}
+	for (size_t i = 0; i < options->n_pids; i++)
+		buffer_append(pids, &options->pids[i], sizeof(pid_t));
+	if (options->tid > 0)
+		buffer_append(pids, &options->tid, sizeof(pid_t));
 }
 
 /* sinkctl itself is a child of the shell that is given to it as -p $$, and is not missed. */

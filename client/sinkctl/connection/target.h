@@ -2,6 +2,7 @@
 /* The target that a command line names, other than a command. */
 #pragma once
 
+#include "buffer.h"
 #include "message.h"
 #include "options.h"
 
@@ -10,3 +11,6 @@ pid_t target_set(struct sinkd_request *request, const struct options *options, s
 
 /* Plain -p leaves out the children that exist already, which its user may not expect. */
 void target_mention_children(const struct options *options);
+
+/* Appends a pid_t for each task that the options name, or that is in their unit or cgroup now. */
+void target_list_processes(const struct options *options, struct buffer *pids);

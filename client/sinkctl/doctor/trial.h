@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Traces a tiny program on every sink. Since it is known to have run, a lack of trace is the machine's fault.
+/*
+ * Traces a tiny program on every sink. Since it is known to have run, a lack of trace is the machine's fault.
  */
 #pragma once
 

@@ -115,7 +115,7 @@ static int take_operand(struct command_line *line, const char *word, struct fail
 			failure, -EINVAL,
 			"unexpected '%s': acquire traces what is running already, named by -p, -t, --unit, -G, -a or -C",
 			word);
-	if (line->syntax == SYNTAX_LISTING || line->options->operand)
+	if ((line->syntax & (SYNTAX_LISTING | SYNTAX_USAGE)) || line->options->operand)
 		return fail(failure, -EINVAL, "unexpected '%s': see 'sinkctl %s --help'", word,
 			    line->subcommand);
 	line->options->operand = word;
@@ -140,6 +140,10 @@ static int check_target(const struct options *options, enum syntax syntax, struc
 		return fail(failure, -EINVAL,
 			    "nothing to trace: give %s-p PID, -t TID, --unit UNIT, -G CGROUP, -a or -C CPUS",
 			    syntax == SYNTAX_RECORD ? "a command, " : "");
+	if (options_cpu_wide(options) && triggers_watch_functions(&options->triggers))
+
+		return fail(failure, -EINVAL,
+			    "of the triggers, only crash goes with -a or -C; name a process, --unit or -G");
 	if (options->wait_children && (options->per_thread || options->tid > 0 || options_cpu_wide(options)))
 		return fail(
 			failure, -EINVAL,
@@ -192,14 +196,14 @@ static int check_record(struct options *options, struct failure *failure)
 		return fail(failure, -EINVAL, "the size goes right after -S, as in -S%s",
 			    options->command[0]);
 
-	if (options->flight_size > 0 && !options->snapshots)
+	if (options->flight_size > 0 && !options->snapshots && options->triggers.count == 0)
 		options->snapshots = options->snapshot_on_exit = true;
 
-	if (options->share &&
-	    (options->delay.given || options->control.kind != CONTROL_NONE || options->snapshots))
+	if (options->share && (options->delay.given || options->control.kind != CONTROL_NONE ||
+			       options->snapshots || options->triggers.count > 0))
 		return fail(
 			failure, -EINVAL,
-			"--share does not go with -D, --control, -S or --flight: a reader cannot control a session");
+			"--share does not go with -D, --control, -S, --flight or --trigger: a reader cannot control a session");
 	return 0;
 }
 
@@ -228,7 +232,9 @@ static int check_options(const struct command_line *line, struct failure *failur
 	}
 	if (line->syntax & (SYNTAX_REPORT | SYNTAX_EXPORT))
 		return check_decoding(options, failure);
-	if (line->syntax == SYNTAX_LISTING || (options->operand && *options->operand))
+	if (options->follow && !options_save_kept(options))
+		return fail(failure, -EINVAL, "--follow goes with --kept, without a number");
+	if ((line->syntax & (SYNTAX_LISTING | SYNTAX_USAGE)) || (options->operand && *options->operand))
 		return 0;
 	if (line->syntax == SYNTAX_CONVERT)
 		return fail(failure, -EINVAL, "convert needs a file to read, or '-' for standard input");

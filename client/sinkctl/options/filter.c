@@ -45,7 +45,7 @@ static bool take_mark(const char **text, char mark)
 	return true;
 }
 
-static int parse_occurrence(const char **text, int *ret, struct failure *failure)
+static int parse_occurrence(const char **text, const char *user, int *ret, struct failure *failure)
 {
 	size_t digits = strspn(*text, "0123456789");
 
@@ -55,19 +55,19 @@ static int parse_occurrence(const char **text, int *ret, struct failure *failure
 		return 0;
 	}
 	if (digits == 0 || digits > 4)
-		return fail(failure, -EINVAL,
-			    "in a filter, '#' takes a number below 10000 or 'g', as in main #2");
+		return fail(failure, -EINVAL, "in a %s, '#' takes a number below 10000 or 'g', as in main #2",
+			    user);
 	*ret = (int)strtol(*text, NULL, 10);
 	*text += digits;
 	return 0;
 }
 
-static int parse_place(const char **text, struct place *ret, struct failure *failure)
+int place_parse(const char **text, const char *user, struct place *ret, struct failure *failure)
 {
 	size_t length = strcspn(*text, "/@#" SEPARATORS);
 
 	if (length == 0)
-		return fail(failure, -EINVAL, "a filter needs a symbol or a number at '%.40s'", *text);
+		return fail(failure, -EINVAL, "a %s needs a symbol or a number at '%.40s'", user, *text);
 	if (length >= FILTER_SYMBOL_MAX)
 		return fail(failure, -E2BIG, "a symbol may be at most %d bytes long", FILTER_SYMBOL_MAX - 1);
 
@@ -75,11 +75,11 @@ static int parse_place(const char **text, struct place *ret, struct failure *fai
 	memcpy(ret->symbol, *text, length);
 	*text += length;
 	if (!isdigit((unsigned char)ret->symbol[0]))
-		return take_mark(text, '#') ? parse_occurrence(text, &ret->occurrence, failure) : 0;
+		return take_mark(text, '#') ? parse_occurrence(text, user, &ret->occurrence, failure) : 0;
 
 	if (parse_u64(ret->symbol, &ret->number) < 0)
-		return fail(failure, -EINVAL, "'%s' in a filter is not a number: write 4096 or 0x1000",
-			    ret->symbol);
+		return fail(failure, -EINVAL, "'%s' in a %s is not a number: write 4096 or 0x1000",
+			    ret->symbol, user);
 	ret->symbol[0] = '\0';
 	return 0;
 }
@@ -143,10 +143,10 @@ static int parse_filter(const char **text, struct filter *ret, struct failure *f
 	*text += strlen(kind_names[kind]);
 	*text += strspn(*text, BLANKS);
 
-	int r = parse_place(text, &ret->start, failure);
+	int r = place_parse(text, "filter", &ret->start, failure);
 	if (r >= 0 && take_mark(text, '/')) {
 		ret->has_extent = true;
-		r = parse_place(text, &ret->extent, failure);
+		r = place_parse(text, "filter", &ret->extent, failure);
 	}
 	if (r >= 0 && take_mark(text, '@'))
 		r = parse_path(text, ret->path, failure);
@@ -220,7 +220,8 @@ static int measure(const struct filter *filter, const struct source *source, str
 	return 0;
 }
 
-/* An O_PATH fd of the file that the target sees at an absolute path, if that differs from sinkctl's; or -1.
+/*
+ * An O_PATH fd of the file that the target sees at an absolute path, if that differs from sinkctl's; or -1.
  */
 static int find_in_root(const char *root, const char *path)
 {
@@ -237,7 +238,8 @@ static int find_in_root(const char *root, const char *path)
 	return take_fd(&fd);
 }
 
-static int source_open(struct source *source, const char *path, pid_t target, struct failure *failure)
+static int source_open(struct source *source, const char *user, const char *path, pid_t target,
+		       struct failure *failure)
 {
 	char root[32];
 	char self[32];
@@ -251,14 +253,14 @@ static int source_open(struct source *source, const char *path, pid_t target, st
 
 	/* Opening a FIFO or a device could hang or have effects, so the type is checked first. */
 	if (handle < 0 || fstat(handle, &status) < 0)
-		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
+		return fail(failure, negative_errno(), "cannot open the %s's file '%s': %m", user, path);
 	if (!S_ISREG(status.st_mode))
-		return fail(failure, -EINVAL, "the filter's file '%s' is not a regular file", path);
+		return fail(failure, -EINVAL, "the %s's file '%s' is not a regular file", user, path);
 
 	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", handle);
 	source->fd = open(self, O_RDONLY | O_CLOEXEC);
 	if (source->fd < 0)
-		return fail(failure, negative_errno(), "cannot open the filter's file '%s': %m", path);
+		return fail(failure, negative_errno(), "cannot open the %s's file '%s': %m", user, path);
 
 	source->size = (uint64_t)status.st_size;
 	text_append(source->path, sizeof(source->path), "%s%s", inside ? root : "", path);
@@ -269,12 +271,26 @@ static int source_open(struct source *source, const char *path, pid_t target, st
 	return 0;
 }
 
+int place_resolve(const struct place *place, const char *user, const char *path, pid_t target,
+		  struct filter_range *ret, struct failure *failure)
+{
+	_cleanup_(source_done) struct source source = {.fd = -1};
+	struct symbol symbol;
+
+	int r = source_open(&source, user, path, target, failure);
+	if (r >= 0)
+		r = locate(&source, place, &symbol, failure);
+	if (r >= 0)
+		*ret = (struct filter_range){.offset = symbol.start, .fd = take_fd(&source.fd)};
+	return r;
+}
+
 int filter_resolve(const struct filter *filter, pid_t target, struct filter_range *ret,
 		   struct failure *failure)
 {
 	_cleanup_(source_done) struct source source = {.fd = -1};
 
-	int r = *filter->path ? source_open(&source, filter->path, target, failure) : 0;
+	int r = *filter->path ? source_open(&source, "filter", filter->path, target, failure) : 0;
 	struct symbol range = {.size = source.size};
 	if (r >= 0 && !is_whole_file(filter))
 		r = locate(&source, &filter->start, &range, failure);

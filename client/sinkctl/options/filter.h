@@ -46,3 +46,10 @@ int filters_parse(struct filters *filters, const char *text, struct failure *fai
  */
 int filter_resolve(const struct filter *filter, pid_t target, struct filter_range *ret,
 		   struct failure *failure);
+
+/*
+ * The same two for one place. `user` is the word for it in messages, such as "filter". Parsing steps past it.
+ */
+int place_parse(const char **text, const char *user, struct place *ret, struct failure *failure);
+int place_resolve(const struct place *place, const char *user, const char *path, pid_t target,
+		  struct filter_range *ret, struct failure *failure);

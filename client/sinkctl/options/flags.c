@@ -5,6 +5,7 @@
 
 #include "clock.h"
 #include "cpuset.h"
+#include "moment.h"
 #include "names.h"
 #include "text.h"
 #include "units.h"
@@ -153,6 +154,21 @@ static int add_filters(struct options *options, const char *value, struct failur
 	return filters_parse(&options->filters, value, failure);
 }
 
+static int add_trigger(struct options *options, const char *value, struct failure *failure)
+{
+	return triggers_parse(&options->triggers, value, failure);
+}
+
+static int set_kept(struct options *options, const char *value, struct failure *failure)
+{
+	options->kept = true;
+	if (value && (parse_u64(value, &options->kept_number) < 0 || options->kept_number == 0))
+		return fail(failure, -EINVAL,
+			    "--kept takes a snapshot's number, as 'sinkctl leases' shows it, not '%s'",
+			    value);
+	return 0;
+}
+
 /* As in perf, a bare number counts pages. */
 static bool parse_pages(const char *text, uint64_t *ret_bytes)
 {
@@ -181,12 +197,14 @@ static int set_ring_size(struct options *options, const char *value, struct fail
 
 static int set_drain(struct options *options, const char *value, struct failure *failure)
 {
-	static const char *const names[] = {
-		[SINKD_DRAIN_AUTO] = "auto", [SINKD_DRAIN_GAPLESS] = "gapless", [SINKD_DRAIN_OFF] = "off"};
+	static const char *const names[] = {[SINKD_DRAIN_AUTO] = "auto",
+					    [SINKD_DRAIN_GAPLESS] = "gapless",
+					    [SINKD_DRAIN_OFF] = "off",
+					    [SINKD_DRAIN_EXACT] = "exact"};
 	int index = name_lookup(names, ELEMENTSOF(names), value);
 
 	if (index < 0)
-		return fail(failure, -EINVAL, "--drain takes auto, gapless or off, not '%s'", value);
+		return fail(failure, -EINVAL, "--drain takes auto, gapless, exact or off, not '%s'", value);
 	options->drain = (enum sinkd_drain)index;
 	return 0;
 }
@@ -370,6 +388,11 @@ static int set_format(struct options *options, const char *value, struct failure
 	return 0;
 }
 
+static int set_since(struct options *options, const char *value, struct failure *failure)
+{
+	return moment_parse(value, now_usec(CLOCK_REALTIME), &options->since_usec, failure);
+}
+
 #define RECORD SYNTAX_RECORD
 #define DECODER (SYNTAX_REPORT | SYNTAX_EXPORT)
 #define REQUEST (SYNTAX_RECORD | SYNTAX_ACQUIRE)
@@ -404,11 +427,13 @@ const struct flag flags[] = {
 	{REQUEST, 0, "sink", "SINKS", "Use these sinks, and only the CPUs that reach them", VALUE(add_sinks)},
 	{REQUEST, 'm', "mmap-pages", ",SIZE", "Size of each CPU's trace buffer, as in -m,16M",
 	 VALUE(set_ring_size)},
-	{REQUEST, 0, "drain", "MODE", "auto, gapless (pauses the target for each drain) or off",
+	{REQUEST, 0, "drain", "MODE", "auto, gapless (pauses the target), exact (takes a CPU too) or off",
 	 VALUE(set_drain)},
 	{REQUEST, 0, "log-size", "SIZE", "Trace that sinkd keeps for slow and late readers",
 	 VALUE(set_log_size)},
 	{REQUEST, 0, "flight", "SIZE", "Keep only the newest SIZE of trace", VALUE(set_flight)},
+	{REQUEST, 0, "trigger", "EVENT", "Keep a snapshot at crash, call:SYMBOL or slow:SYMBOL:TIME",
+	 VALUE(add_trigger)},
 
 	{REQUEST, 0, "wait", "[TIME]", "Queue for a busy sink instead of failing", VALUE(set_wait)},
 	{REQUEST, 0, "priority", "LEVEL", "background, normal or high", VALUE(set_priority)},
@@ -425,6 +450,10 @@ const struct flag flags[] = {
 	{RECORD, 'S', "snapshot", "[eSIZE]", "Save the newest trace on SIGUSR2; with -Se, at the end too",
 	 VALUE(set_snapshots)},
 	{SYNTAX_ATTACH, 0, "now", NULL, "Skip the trace captured so far", SWITCH(from_now)},
+	{SYNTAX_SNAPSHOT, 0, "kept", "[NUMBER]", "Fetch what triggers have kept, as FILE.NUMBER; or copy one",
+	 VALUE(set_kept)},
+	{SYNTAX_SNAPSHOT, 0, "follow", NULL, "With --kept: go on fetching until the lease ends",
+	 SWITCH(follow)},
 
 	{WRITER, 'o', "output", "FILE", "Write FILE instead of perf.data; '-' writes the stream",
 	 VALUE(set_output)},
@@ -452,7 +481,11 @@ const struct flag flags[] = {
 	{DECODER, 0, "thread", "TID", "Only this thread", VALUE(set_thread)},
 	{DECODER, 0, "symfs", "DIR", "Look for binaries below DIR instead of /", VALUE(set_symfs)},
 
-	{SYNTAX_LISTING | SYNTAX_ACQUIRE | SYNTAX_REPORT, 0, "json", NULL, "Print JSON", SWITCH(json)},
+	{SYNTAX_USAGE, 0, "since", "TIME", "Only leases that ended since then, as in 7d or 2026-01-31",
+	 VALUE(set_since)},
+
+	{SYNTAX_LISTING | SYNTAX_USAGE | SYNTAX_ACQUIRE | SYNTAX_REPORT, 0, "json", NULL, "Print JSON",
+	 SWITCH(json)},
 	{WRITER | SYNTAX_ACQUIRE | DECODER, 'q', "quiet", NULL, "Print only errors", SWITCH(quiet)},
 	{WRITER & ~SYNTAX_CONVERT, 'v', "verbose", NULL, "Print what was opened; with -vv, in detail",
 	 VALUE(add_verbosity)},

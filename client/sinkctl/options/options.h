@@ -6,7 +6,7 @@
 
 #include "control.h"
 #include "event.h"
-#include "filter.h"
+#include "trigger.h"
 
 #define PIDS_MAX 64
 #define DELAY_TOGGLES_MAX 32
@@ -23,6 +23,7 @@ enum syntax {
 	SYNTAX_LISTING = 1 << 6,
 	SYNTAX_REPORT = 1 << 7,
 	SYNTAX_EXPORT = 1 << 8,
+	SYNTAX_USAGE = 1 << 9,
 };
 
 enum export_format {
@@ -77,6 +78,7 @@ struct options {
 	enum sinkd_drain drain;
 	uint64_t log_size;
 	uint64_t flight_size;
+	struct triggers triggers;
 
 	const char *name;
 	enum sinkd_priority priority;
@@ -91,6 +93,9 @@ struct options {
 	bool snapshots;
 	bool snapshot_on_exit;
 	bool from_now;
+	bool kept;
+	uint64_t kept_number; /* 0 for all of them */
+	bool follow;
 
 	const char *output;
 	const char *summary;
@@ -106,6 +111,8 @@ struct options {
 	enum export_format format;
 	const char *binary;
 	size_t max_slices;
+
+	uint64_t since_usec; /* since the epoch */
 };
 
 static inline bool options_name_task(const struct options *options)
@@ -135,4 +142,16 @@ static inline uint64_t options_snapshot_size(const struct options *options)
 static inline bool options_trace_command(const struct options *options)
 {
 	return options->command && !options_name_task(options) && !options_cpu_wide(options);
+}
+
+/* Whether snapshots that triggers have kept are to be saved, each as FILE.NUMBER. */
+static inline bool options_save_kept(const struct options *options)
+{
+	return options->triggers.count > 0 || (options->kept && options->kept_number == 0);
+}
+
+/* Whether those are all that is saved, so that FILE itself is not written. */
+static inline bool options_save_only_kept(const struct options *options)
+{
+	return options_save_kept(options) && !options->snapshots;
 }

@@ -1,1 +1,1 @@
-sinkd_module(sinkctl-print SOURCES describe.c message.c table.c USES common sinkd-shared PkgConfig::jansson)
+sinkd_module(sinkctl-print SOURCES describe.c firing.c message.c table.c USES common sinkd-shared PkgConfig::jansson)

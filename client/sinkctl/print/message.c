@@ -141,3 +141,11 @@ int report_error(const struct sinkd_error *error)
 	say_error("%s", error->message);
 	return error_exit_status(error);
 }
+
+int flush_standard_output(int status)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	say_error("cannot write to standard output: %m");
+	return STATUS_IO;
+}

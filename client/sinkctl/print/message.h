@@ -58,3 +58,6 @@ const char *error_reason(const struct sinkd_error *error); /* as --summary names
 
 /* Prints the error and yields its exit status. */
 int report_error(const struct sinkd_error *error);
+
+/* The last thing before exit. Yields the status, or STATUS_IO if some of the output was not written. */
+int flush_standard_output(int status);

@@ -194,7 +194,8 @@ static int on_readable(sd_event_source *source, _unused_ int fd, _unused_ uint32
 		return 0;
 	}
 	workload_reap(&loop->recording->workload, &loop->recording->outcome);
-	/* A lease ends by itself when its target exits, and only then can it tell of children that live on.
+	/*
+	 * A lease ends by itself when its target exits, and only then can it tell of children that live on.
 	 */
 	if (!options_trace_command(loop->recording->options))
 		ask_to_end(loop);
@@ -218,7 +219,9 @@ static int add_sources(struct loop *loop)
 		r = sd_event_add_defer(recording->connection.loop, &loop->control, on_control, loop);
 	if (r >= 0)
 		r = watch(loop, &loop->command, workload_get_fd(&recording->workload));
-	return r < 0 ? r : watch(loop, &loop->stream, sinkd_reader_get_fd(recording->saver.reader));
+	if (r >= 0 && recording->saver.reader)
+		r = watch(loop, &loop->stream, sinkd_reader_get_fd(recording->saver.reader));
+	return r;
 }
 
 static uint64_t toggle_due(const struct loop *loop)
@@ -276,6 +279,8 @@ static uint64_t run_timers(struct loop *loop)
 	}
 
 	uint64_t due = MIN(MIN(toggle_due(loop), leave_due(loop)), loop->progress_due_usec);
+	if (options_save_kept(loop->recording->options))
+		due = MIN(due, loop->recording->kept.due_usec);
 	return due == USEC_INFINITY ? due : due - MIN(due, now);
 }
 
@@ -318,6 +323,19 @@ static void end_snapshots_with_lease(struct loop *loop)
 	snapshots_end(&recording->snapshots, recording->lease, &recording->saver);
 }
 
+/* Without a stream of its own, a recording is over with the lease, or as soon as it has asked to leave. */
+static bool is_over(struct loop *loop)
+{
+	struct recording *recording = loop->recording;
+	const struct options *options = recording->options;
+
+	end_snapshots_with_lease(loop);
+	if (options_save_only_kept(options))
+		recording->saver.ended = sinkd_lease_get_info(recording->lease)->state == SINKD_STATE_ENDED ||
+					 (!recording->owns_lease && (!options->follow || loop->asked_to_end));
+	return recording->saver.ended || loop->gave_up;
+}
+
 /* sinkd 1.0 writes no gap when a limit ends a lease before its --duration, so the clock has to tell. */
 static bool expired_early(const struct loop *loop)
 {
@@ -328,13 +346,13 @@ static bool expired_early(const struct loop *loop)
 	       held_usec < (recording->options->duration_usec ?: USEC_INFINITY);
 }
 
-static void conclude(struct loop *loop)
+static void conclude_stream(struct loop *loop)
 {
 	struct recording *recording = loop->recording;
 	struct outcome *outcome = &recording->outcome;
 	struct circumstances circumstances = {0};
 
-	progress_clear();
+	outcome->may_be_empty = options_save_kept(recording->options);
 	loop->stream = sd_event_source_unref(loop->stream);
 	saver_finish(&recording->saver);
 
@@ -343,6 +361,20 @@ static void conclude(struct loop *loop)
 		circumstances_inquire(&circumstances, recording->connection.client, recording->lease,
 				      recording->options);
 	summary_print(outcome, recording->options, &circumstances);
+}
+
+static void conclude(struct loop *loop)
+{
+	struct recording *recording = loop->recording;
+	struct outcome *outcome = &recording->outcome;
+	bool has_stream = !options_save_only_kept(recording->options);
+
+	progress_clear();
+	if (options_save_kept(recording->options))
+		kept_end(&recording->kept, !has_stream);
+	if (has_stream)
+		conclude_stream(loop);
+	recording->saver.ended = true;
 
 	/* After an error of ours the lease is still live, and others may be waiting for its sinks. */
 	if (!outcome->totals.ended)
@@ -370,11 +402,16 @@ void loop_run(struct recording *recording)
 	recording->connection.listener = &loop.listener;
 	if (recording->saver.output.is_stream)
 		watchdog_start(workload_get_fd(&recording->workload));
-	loop.progress_due_usec =
-		progress_is_shown() ? loop.began_usec + PROGRESS_INTERVAL_USEC : USEC_INFINITY;
-	for (end_snapshots_with_lease(&loop); !recording->saver.ended && !loop.gave_up;
-	     end_snapshots_with_lease(&loop))
+	loop.progress_due_usec = progress_is_shown() && recording->saver.reader
+					 ? loop.began_usec + PROGRESS_INTERVAL_USEC
+					 : USEC_INFINITY;
+	if (options_save_kept(options))
+		kept_begin(&recording->kept, recording->lease, options, &recording->outcome);
+	while (!is_over(&loop)) {
 		step(&loop);
+		if (options_save_kept(options))
+			kept_tick(&recording->kept);
+	}
 	conclude(&loop);
 
 	/* Control commands are still answered, or a command that waits for its ack would never end. */

@@ -170,7 +170,8 @@ static uint64_t measure_excess(const struct merge *merge, struct walk walk)
 	return merge->size_max > 0 && bytes > merge->size_max ? bytes - merge->size_max : 0;
 }
 
-/* Whether this is a gap in trace that is older than all that will be kept. Lost mappings matter at any age.
+/*
+ * Whether this is a gap in trace that is older than all that will be kept. Lost mappings matter at any age.
  */
 static bool is_outdated_gap(struct walk walk, uint64_t excess)
 {
@@ -182,7 +183,8 @@ static bool is_outdated_gap(struct walk walk, uint64_t excess)
 	return false;
 }
 
-/* Leaves out the first bytes of the chunk's trace. A decoder skips what remains before the next sync packet.
+/*
+ * Leaves out the first bytes of the chunk's trace. A decoder skips what remains before the next sync packet.
  */
 static void put_chunk(struct merge *merge, const struct walk *walk, uint64_t cut, struct buffer *stream)
 {

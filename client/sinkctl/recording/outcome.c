@@ -12,6 +12,7 @@
 void outcome_done(struct outcome *outcome)
 {
 	json_decref(outcome->gaps);
+	json_decref(outcome->snapshots);
 }
 
 void outcome_fail(struct outcome *outcome, const struct sinkd_error *error)
@@ -85,7 +86,7 @@ int outcome_exit_status(const struct outcome *outcome, const struct options *opt
 	/* Rescuing such a recording is what convert is for. */
 	if (outcome->cut_short && options->syntax != SYNTAX_CONVERT)
 		return STATUS_CUT_SHORT;
-	if (outcome->totals.bytes == 0 ||
+	if ((outcome->totals.bytes == 0 && !outcome->may_be_empty) ||
 	    (options->fail_on_gap && outcome->totals.completeness != SINKD_COMPLETE))
 		return STATUS_NO_DATA;
 	return outcome->command_ended && !outcome->command_dismissed ? outcome->command_status : STATUS_OK;
@@ -113,7 +114,7 @@ static json_t *outcome_to_json(const struct outcome *outcome, int status)
 		{"reason", json_string(outcome_reason(outcome))},
 		{"message", json_if_said(failed ? outcome->error.message : outcome->end_message)},
 		{"lease", json_if_known(outcome->lease_id)},
-		{"output", outcome->recorded ? json_text(outcome->output) : json_null()},
+		{"output", outcome->output ? json_text(outcome->output) : json_null()},
 		{"bytes", json_count(totals->bytes)},
 		{"chunks", json_count(totals->chunks)},
 		{"completeness", outcome->recorded
@@ -121,6 +122,8 @@ static json_t *outcome_to_json(const struct outcome *outcome, int status)
 					 : json_null()},
 		{"gap_counts", json_gap_counts(totals->gaps_by_cause)},
 		{"gaps", outcome->gaps ? json_incref(outcome->gaps) : json_array()},
+		{"snapshots", outcome->snapshots ? json_incref(outcome->snapshots) : json_array()},
+		{"missed", json_count(outcome->missed)},
 	};
 
 	return json_from_members(members, ELEMENTSOF(members));

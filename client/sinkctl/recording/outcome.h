@@ -27,6 +27,10 @@ struct outcome {
 	bool snapshots_missed; /* -S, but none was asked for */
 	json_t *gaps;          /* the first OUTCOME_GAPS_MAX */
 	char gap_examples[SINKD_GAP_CAUSE_SLOTS][256];
+
+	json_t *snapshots; /* those that triggers kept and that were saved; NULL if none were asked for */
+	uint64_t missed;
+	bool may_be_empty; /* it only waited for triggers, and it is no failure if none fired */
 };
 
 void outcome_done(struct outcome *outcome);

@@ -26,7 +26,7 @@ static int write_first_segment(struct sinkd_writer *writer, struct sinkd_error *
 	return r < 0 ? r : sinkd_writer_finish(writer, error);
 }
 
-void precache_binaries(struct sinkd_lease *lease)
+void precache_binaries(struct sinkd_lease *lease, bool quietly)
 {
 	_cleanup_(sinkd_reader_freep) struct sinkd_reader *reader = NULL;
 	_cleanup_close_ int scratch = memfd_create("scratch", MFD_CLOEXEC);
@@ -35,11 +35,13 @@ void precache_binaries(struct sinkd_lease *lease)
 
 	if (!is_running_flight_recorder(lease))
 		return;
-	if (sinkd_lease_open_stream(lease, SINKD_FROM_NOW, &reader, &error) < 0 ||
-	    sinkd_writer_new(reader, scratch, 0, &writer, &error) < 0 ||
-	    write_first_segment(writer, &error) < 0)
+
+	bool failed = sinkd_lease_open_stream(lease, SINKD_FROM_NOW, &reader, &error) < 0 ||
+		      sinkd_writer_new(reader, scratch, 0, &writer, &error) < 0 ||
+		      write_first_segment(writer, &error) < 0;
+	if (failed && !quietly)
 		say("warning: cannot cache the target's binaries ahead of a snapshot: %s", error.message);
-	else if (*sinkd_writer_get_warning(writer))
+	else if (!failed && !quietly && *sinkd_writer_get_warning(writer))
 		say("warning: %s", sinkd_writer_get_warning(writer));
 	sinkd_writer_free(writer);
 }

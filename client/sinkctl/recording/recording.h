@@ -3,6 +3,7 @@
 #pragma once
 
 #include "connection.h"
+#include "kept.h"
 #include "snapshots.h"
 #include "workload.h"
 
@@ -14,6 +15,7 @@ struct recording {
 	struct workload workload;
 	struct control control;
 	struct snapshots snapshots;
+	struct kept kept;
 	struct sinkd_lease *lease;
 	bool owns_lease; /* otherwise it only reads, and leaves the lease running */
 };

@@ -76,6 +76,8 @@ void circumstances_inquire(struct circumstances *circumstances, struct sinkd_cli
 	circumstances->has_fixed_sink = has_fixed_sink(&inquiry);
 	circumstances->may_be_gapless =
 		is_allowed(&inquiry, SINKD_DRAIN_GAPLESS, details->aux_size, details->log_size);
+	circumstances->may_be_exact =
+		is_allowed(&inquiry, SINKD_DRAIN_EXACT, details->aux_size, details->log_size);
 	for (uint64_t factor = 2; factor <= 4; factor *= 2) {
 		if (is_allowed(&inquiry, details->drain, factor * details->aux_size, details->log_size))
 			circumstances->larger_buffer = factor * details->aux_size;
@@ -109,10 +111,21 @@ static const char *spell_size(uint64_t bytes, char buffer[static UNITS_TEXT_MAX]
 
 #define SPELL_SIZE(bytes) spell_size(bytes, (char[UNITS_TEXT_MAX]){0})
 
+static bool is_gapless(const struct circumstances *session)
+{
+	return session->drain == SINKD_DRAIN_GAPLESS || session->drain == SINKD_DRAIN_EXACT;
+}
+
 static void offer_gapless(const struct remedies *remedies)
 {
-	if (remedies->session->may_be_gapless && remedies->session->drain != SINKD_DRAIN_GAPLESS)
+	if (remedies->session->may_be_gapless && !is_gapless(remedies->session))
 		offer(remedies, "use --drain=gapless");
+}
+
+static void offer_exact(const struct remedies *remedies)
+{
+	if (remedies->session->may_be_exact && remedies->session->drain != SINKD_DRAIN_EXACT)
+		offer(remedies, "use --drain=exact");
 }
 
 static void offer_room(const struct remedies *remedies, bool buffer_helps)
@@ -229,6 +242,7 @@ static const char *const plain_remedies[] = {
 		"an administrator can trace other users' processes, unless another perf has them",
 	[SINKD_GAP_LATE_TASK] = "", /* how the process came is not the recorder's to choose */
 	[SINKD_GAP_RETARGETED] = "use -p with --children, which follows processes out of their cgroup",
+	[SINKD_GAP_RESTART] = "see 'journalctl -u sinkd'",
 };
 
 const char *remedy_describe(enum sinkd_gap_cause cause, enum sinkd_reason ending,
@@ -249,10 +263,11 @@ const char *remedy_describe(enum sinkd_gap_cause cause, enum sinkd_reason ending
 		break;
 	case SINKD_GAP_DRAIN_WINDOW:
 		offer_gapless(remedies);
-		if (circumstances->drain == SINKD_DRAIN_GAPLESS)
+		if (is_gapless(circumstances))
 			offer_one_cpu(remedies);
 		break;
 	case SINKD_GAP_SINK_RACE:
+		offer_exact(remedies);
 		offer_one_cpu(remedies);
 		break;
 	case SINKD_GAP_UNTRACED_CPU:

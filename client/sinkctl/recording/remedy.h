@@ -16,6 +16,7 @@ struct circumstances {
 	bool is_flight_recorder;
 	bool has_fixed_sink; /* an ETF or ETB, whose size no option changes */
 	bool may_be_gapless;
+	bool may_be_exact;      /* the same right, but a daemon before 1.1 lacks the mode */
 	uint64_t larger_buffer; /* a size that the user's limits allow, or 0 */
 	uint64_t larger_log;    /* likewise */
 };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "run.h"
 
+#include "clock.h"
 #include "loop.h"
 
 static void recording_done(struct recording *recording)
@@ -24,6 +25,26 @@ int recording_save(struct recording *recording, struct sinkd_call *call, struct 
 	return r < 0 ? r : saver_begin(&recording->saver, reader, recording->options, error);
 }
 
+static int on_stream(_unused_ sd_event_source *source, _unused_ int fd, _unused_ uint32_t events, void *saver)
+{
+	(void)saver_pump(saver);
+	return 0;
+}
+
+int recording_await_description(struct recording *recording, struct sinkd_error *error)
+{
+	_cleanup_(sd_event_source_unrefp) sd_event_source *source = NULL;
+	struct saver *saver = &recording->saver;
+
+	int r = sd_event_add_io(recording->connection.loop, &source, sinkd_reader_get_fd(saver->reader),
+				EPOLLIN, on_stream, saver);
+	if (r < 0)
+		return error_set(error, SINKD_ERROR_FAILED, r, "cannot wait for the trace: %m");
+	while (r >= 0 && !saver->described && !saver->ended)
+		r = connection_step(&recording->connection, USEC_INFINITY, error);
+	return r;
+}
+
 static int prepare(struct recording *recording, struct sinkd_error *error)
 {
 	const struct options *options = recording->options;
@@ -34,6 +55,11 @@ static int prepare(struct recording *recording, struct sinkd_error *error)
 
 	recording->saver.output.with_kcore = options->kcore;
 	int r = output_prepare(&recording->saver.output, options->output, error);
+	if (r >= 0 && recording->saver.output.is_stream && options_save_kept(options))
+		r = error_set(
+			error, SINKD_ERROR_INVALID, -EINVAL,
+			"each kept snapshot needs a file of its own, so they cannot go to %s: give -o a file's name",
+			recording->saver.output.name);
 	/* A FIFO's reader may be slow to come: wait now, with no sink held and Ctrl-C still working. */
 	if (r >= 0 && recording->saver.output.is_stream)
 		r = output_open(&recording->saver.output, error);
@@ -43,7 +69,8 @@ static int prepare(struct recording *recording, struct sinkd_error *error)
 	 * The kernel patches its code when events open, so --kcore best copies it after the grant. But that
 	 * takes seconds, which must not come out of --duration, or keep a running session's stream waiting.
 	 */
-	if (r >= 0 && options->kcore && (options->duration_usec > 0 || options->syntax != SYNTAX_RECORD))
+	if (r >= 0 && options->kcore && !options_save_only_kept(options) &&
+	    (options->duration_usec > 0 || options->syntax != SYNTAX_RECORD))
 		r = output_open(&recording->saver.output, error);
 	return r;
 }

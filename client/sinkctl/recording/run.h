@@ -15,3 +15,6 @@ int recording_refuse(const struct options *options, const struct sinkd_error *er
 
 /* For a setup: begins the saver on the reader that the call yields. */
 int recording_save(struct recording *recording, struct sinkd_call *call, struct sinkd_error *error);
+
+/* Saves the stream up to its first SEGMENT, and thereby caches the binaries that are mapped already. */
+int recording_await_description(struct recording *recording, struct sinkd_error *error);

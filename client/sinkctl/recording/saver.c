@@ -46,8 +46,10 @@ bool saver_pump(struct saver *saver)
 			return false;
 		if (r < 0)
 			saver_fail(saver, &error);
-		if (r > 0 && frame->type == SINKD_FRAME_SEGMENT)
+		if (r > 0 && frame->type == SINKD_FRAME_SEGMENT) {
 			verbose_print_segment(frame->segment, saver->verbosity);
+			saver->described = true;
+		}
 		if (r > 0 && frame->gap)
 			outcome_add_gap(saver->outcome, frame->gap);
 		saver->ended = r <= 0 || frame->end;

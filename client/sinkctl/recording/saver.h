@@ -11,7 +11,8 @@ struct saver {
 	struct sinkd_reader *reader;
 	struct sinkd_writer *writer;
 	unsigned verbosity;
-	bool ended; /* by END or by an error */
+	bool described; /* a SEGMENT has been saved */
+	bool ended;     /* by END or by an error */
 };
 
 /* For sinkd_writer_new and sinkd_convert. */

@@ -30,6 +30,7 @@ static const char *const meanings[] = {
 	[SINKD_GAP_LEFT_OUT] = "a process of the target could not be traced",
 	[SINKD_GAP_LATE_TASK] = "a process came into the target, and ran before it was traced",
 	[SINKD_GAP_RETARGETED] = "tracing paused to let go of a process that had left the target",
+	[SINKD_GAP_RESTART] = "sinkd was restarted, upgraded, or crashed",
 };
 
 static void print_gaps(const struct outcome *outcome, const struct options *options,
@@ -94,7 +95,7 @@ static const char *why_empty(const struct outcome *outcome, const struct options
 	return "the target did not run while it was traced; if it should have, 'sinkctl doctor' tests each sink";
 }
 
-static void print_ending(const struct outcome *outcome, const struct options *options)
+void summary_print_ending(const struct outcome *outcome, const struct options *options)
 {
 	enum sinkd_reason reason = outcome->totals.reason;
 	bool is_own = options->syntax == SYNTAX_RECORD && !options->share;
@@ -117,7 +118,7 @@ void summary_print(const struct outcome *outcome, const struct options *options,
 	const struct sinkd_totals *totals = &outcome->totals;
 	char completeness[64] = "";
 
-	print_ending(outcome, options);
+	summary_print_ending(outcome, options);
 	describe_completeness(totals, completeness, sizeof(completeness));
 	if (totals->bytes > 0 || totals->gaps > 0)
 		say("wrote %s of trace to %s: %s", SIZE_TEXT(totals->bytes), outcome->output, completeness);
@@ -130,7 +131,7 @@ void summary_print(const struct outcome *outcome, const struct options *options,
 
 	if (outcome->error.kind != SINKD_ERROR_NONE)
 		return;
-	if (totals->bytes == 0)
+	if (totals->bytes == 0 && !outcome->may_be_empty)
 		say_error("no trace was captured: %s", why_empty(outcome, options));
 	else if (options->fail_on_gap && totals->completeness != SINKD_COMPLETE)
 		say_error("the trace is not complete (%s), and --fail-on-gap was given", completeness);

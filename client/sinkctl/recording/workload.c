@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "cleanup.h"
+#include "exec-stop.h"
 #include "pidfd.h"
 
 int workload_hold(struct workload *workload, char *const *command, bool keep_off_stdout,
@@ -24,7 +25,8 @@ int workload_run(struct workload *workload, struct outcome *outcome, struct sink
 	if (!workload->launch)
 		return 0;
 
-	int r = sinkd_launch_run(workload->launch, error);
+	int r = workload->watcher ? launch_run_with_exec_stop(workload->launch, workload->watcher, error)
+				  : sinkd_launch_run(workload->launch, error);
 	workload->running = outcome->command_ran = r >= 0;
 	return r;
 }

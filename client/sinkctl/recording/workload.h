@@ -6,6 +6,7 @@
 
 struct workload {
 	struct sinkd_launch *launch; /* NULL without a command */
+	struct sinkd_lease *watcher; /* if set, this lease's triggers get their breakpoints before it runs */
 	bool running;
 	bool terminated; /* by us */
 };

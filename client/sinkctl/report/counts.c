@@ -4,6 +4,7 @@
 
 #include "json.h"
 #include "reports.h"
+#include "trigger.h"
 #include "units.h"
 
 #define THREADS_LISTED_MAX 20U
@@ -28,6 +29,7 @@ static void print_heading(const struct analysis *analysis)
 	const struct sinkd_decode_status *status = analysis->status;
 	size_t listed = 0;
 
+	trigger_print(status->trigger);
 	(void)printf("%" PRIu64 " instructions in %s of trace: %s\n",
 		     analysis->profile->root->total_instructions, SIZE_TEXT(status->bytes),
 		     sinkd_completeness_name(status->completeness));

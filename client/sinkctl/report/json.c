@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "trigger.h"
+
 json_t *json_address(uint64_t address)
 {
 	return json_sprintf("0x%" PRIx64, address);
@@ -36,6 +38,7 @@ int json_print_report(const struct analysis *analysis, json_t *members, struct s
 		 json_count(analysis->thread ? analysis->thread->instructions : status->instructions)},
 		{"completeness", json_string(sinkd_completeness_name(status->completeness))},
 		{"timing", json_string(timings[MIN(status->timing, SINKD_TIMING_NONE)])},
+		{"trigger", json_from_trigger(status->trigger)},
 		{"problems", JSON_ARRAY_OF(i, status->n_problems, json_from_problem(status->problems[i]))},
 		{"threads", JSON_ARRAY_OF(i, status->n_threads, json_from_thread(status->threads[i]))});
 

@@ -1,85 +1,24 @@
 /* SPDX-License-Identifier: MIT */
-/* The end of a thread's trace: its last branches, and its stack. */
+/* The end of a thread's trace, or what led up to a trigger: the last branches, and the stack. */
 #include <inttypes.h>
 
 #include "json.h"
 #include "reports.h"
-
-struct step {
-	enum sinkd_trace_event_type type;
-	enum sinkd_trace_reason reason;
-	uint64_t time_nsec;
-	struct sinkd_location from;
-	struct sinkd_location to;
-	const struct sinkd_problem *problem;
-};
-
-struct history {
-	struct buffer steps; /* a ring */
-	uint64_t n_steps;    /* ever */
-	struct buffer calls; /* of struct sinkd_location: where each frame is, the outermost first */
-	uint32_t depth;
-	bool callers_unknown;
-};
+#include "trigger.h"
 
 struct histories {
+	const struct analysis *analysis;
 	struct buffer by_thread;
-	size_t length;
+	struct hits hits;
 	int error; /* 0 or -ENOMEM */
 };
 
-static struct step *step_at(const struct histories *all, const struct history *history, uint64_t number)
-{
-	return ARRAY_ITEMS(struct step, &history->steps) + number % all->length;
-}
-
-/* Interrupts and page faults are worth showing only if the thread did not simply go on after them. */
-static bool is_superseded(const struct step *step, const struct sinkd_trace_event *next)
-{
-	return step->type == SINKD_TRACE_EXCEPTION && step->reason != SINKD_TRACE_SYSTEM_CALL &&
-	       next->type & (SINKD_TRACE_BRANCH | SINKD_TRACE_EXCEPTION);
-}
-
-static void add_step(struct histories *all, struct history *history, const struct sinkd_trace_event *event)
-{
-	if (history->n_steps > 0 && is_superseded(step_at(all, history, history->n_steps - 1), event))
-		history->n_steps--;
-
-	struct step *step = ARRAY_SLOT(struct step, &history->steps, history->n_steps % all->length);
-	if (!step) {
-		all->error = -ENOMEM;
-		return;
-	}
-	*step = (struct step){event->type, event->reason, event->time_nsec,
-			      event->from, event->to,     event->problem};
-	history->n_steps++;
-}
-
-static void move_top_frame(struct history *history, struct sinkd_location location)
-{
-	if (history->depth > 0 && location.function && location.function->kind != SINKD_FUNCTION_STUBS)
-		ARRAY_ITEMS(struct sinkd_location, &history->calls)[history->depth - 1] = location;
-}
-
-static void enter_frame(struct histories *all, struct history *history, const struct sinkd_trace_event *event)
-{
-	if (!ARRAY_SLOT(struct sinkd_location, &history->calls, event->depth - 1)) {
-		all->error = -ENOMEM;
-		return;
-	}
-	history->depth = event->depth;
-	history->callers_unknown = event->callers_unknown;
-	move_top_frame(history, event->to);
-}
-
-/* A branch is reported before the frames change, so its target belongs to the top frame only if it stays
- * there. */
-static void follow_branch(struct history *history, const struct sinkd_trace_event *event)
-{
-	bool stays = event->reason == SINKD_TRACE_JUMP && event->to.function == event->from.function;
-
-	move_top_frame(history, stays ? event->to : event->from);
-}
+/* What is shown. */
+struct excerpt {
+	const struct sinkd_thread *thread;
+	const struct history *history;
+	enum history_end end;
+};
 
 static void on_event(const struct sinkd_trace_event *event, void *userdata)
 {
@@ -88,18 +27,10 @@ static void on_event(const struct sinkd_trace_event *event, void *userdata)
 
 	if (!history)
 		return;
-	if (event->type == SINKD_TRACE_ENTER)
-		enter_frame(all, history, event);
-	else if (event->type == SINKD_TRACE_LEAVE && event->reason != SINKD_TRACE_LOST)
-		history->depth = MIN(history->depth, event->depth - 1);
-	else if (event->type == SINKD_TRACE_BRANCH)
-		follow_branch(history, event);
-	else if (event->type == SINKD_TRACE_EXCEPTION)
-		move_top_frame(history, event->from);
-
-	if (event->type != SINKD_TRACE_LEAVE &&
-	    (event->type != SINKD_TRACE_ENTER || event->reason == SINKD_TRACE_SIGNAL))
-		add_step(all, history, event);
+	history->length = all->analysis->options->last;
+	all->error = all->error
+			     ?: history_follow(history, event)
+					?: hits_follow(&all->hits, all->analysis->status->trigger, history, event);
 }
 
 static const char *name_of_step(const struct step *step)
@@ -168,30 +99,44 @@ static json_t *json_from_step(const struct step *step)
 		{"problem", json_if_said(step->problem ? sinkd_problem_kind_name(step->problem->kind) : "")});
 }
 
-static int print_history(const struct analysis *analysis, const struct histories *all,
-			 const struct sinkd_thread *thread, struct sinkd_error *error)
+static int print_json(const struct analysis *analysis, struct excerpt excerpt, struct sinkd_error *error)
 {
-	const struct history *history = ARRAY_ITEMS(struct history, &all->by_thread) + thread->index;
+	static const char *const ends[] = {[ENDS_WITH_TRACE] = "end",
+					   [ENDS_AT_TRIGGER] = "trigger",
+					   [ENDS_AT_NEAREST_HIT] = "nearest-hit"};
+	const struct history *history = excerpt.history;
 	const struct sinkd_location *calls = ARRAY_ITEMS(struct sinkd_location, &history->calls);
-	uint64_t count = MIN(history->n_steps, all->length), first = history->n_steps - count;
+	uint64_t count = MIN(history->n_steps, history->length), first = history->n_steps - count;
 
-	if (analysis->options->json)
-		return json_print_report(
-			analysis,
-			JSON_OBJECT_OF(
-				{"thread", json_count(thread->tid)},
-				{"last",
-				 JSON_ARRAY_OF(i, count, json_from_step(step_at(all, history, first + i)))},
-				{"stack", JSON_ARRAY_OF(i, history->depth,
-							json_from_location(calls[history->depth - 1 - i]))},
-				{"callers_unknown", json_boolean(history->callers_unknown)}),
-			error);
+	return json_print_report(
+		analysis,
+		JSON_OBJECT_OF(
+			{"thread", json_count(excerpt.thread->tid)},
+			{"ends_at", json_string(ends[excerpt.end])},
+			{"last", JSON_ARRAY_OF(i, count, json_from_step(history_step(history, first + i)))},
+			{"stack",
+			 JSON_ARRAY_OF(i, history->depth, json_from_location(calls[history->depth - 1 - i]))},
+			{"callers_unknown", json_boolean(history->callers_unknown)}),
+		error);
+}
 
-	(void)printf("The last steps of thread %" PRIu32 " of process %" PRIu32 " (%s), the oldest first:\n",
-		     thread->tid, thread->pid, thread->name);
-	for (uint64_t i = 0; i < count; i++)
-		print_step(analysis, step_at(all, history, first + i), thread->last_nsec);
-	(void)puts("\nIts stack at the end, the innermost frame first:");
+static void print_text(const struct analysis *analysis, struct excerpt excerpt)
+{
+	const struct sinkd_thread *thread = excerpt.thread;
+	const struct history *history = excerpt.history;
+	const struct sinkd_location *calls = ARRAY_ITEMS(struct sinkd_location, &history->calls);
+	uint64_t first = history->n_steps - MIN(history->n_steps, history->length);
+	bool is_cut = excerpt.end != ENDS_WITH_TRACE && history->n_steps > 0;
+	uint64_t end_nsec =
+		is_cut ? history_step(history, history->n_steps - 1)->time_nsec : thread->last_nsec;
+
+	trigger_print(analysis->status->trigger);
+	(void)printf("The last steps of thread %" PRIu32 " of process %" PRIu32
+		     " (%s)%s, the oldest first:\n",
+		     thread->tid, thread->pid, thread->name, is_cut ? " before the trigger" : "");
+	for (uint64_t number = first; number < history->n_steps; number++)
+		print_step(analysis, history_step(history, number), end_nsec);
+	(void)printf("\nIts stack at the %s, the innermost frame first:\n", is_cut ? "trigger" : "end");
 	for (uint32_t i = history->depth; i-- > 0;) {
 		(void)fputs("  ", stdout);
 		print_location(calls[i]);
@@ -199,36 +144,74 @@ static int print_history(const struct analysis *analysis, const struct histories
 	}
 	if (history->callers_unknown)
 		(void)puts("  [unknown]: the calls before these are not in the trace");
-	return 0;
 }
 
-static const struct sinkd_thread *find_last_thread(const struct sinkd_decode_status *status)
+/* The trigger's thread, or else the one that ran last. */
+static const struct sinkd_thread *find_thread(const struct sinkd_decode_status *status)
 {
-	const struct sinkd_thread *last = status->threads[0];
+	const struct sinkd_thread *best = status->threads[0];
 
-	for (size_t i = 1; i < status->n_threads; i++)
-		if (status->threads[i]->last_nsec >= last->last_nsec)
-			last = status->threads[i];
-	return last;
+	for (size_t i = 1; i < status->n_threads; i++) {
+		const struct sinkd_thread *thread = status->threads[i];
+		int order =
+			trigger_fired_in(status->trigger, thread) - trigger_fired_in(status->trigger, best);
+
+		if (order > 0 || (order == 0 && thread->last_nsec >= best->last_nsec))
+			best = thread;
+	}
+	return best;
+}
+
+static struct excerpt choose_excerpt(const struct analysis *analysis, const struct histories *all)
+{
+	const struct sinkd_decode_status *status = analysis->status;
+	struct excerpt excerpt = {.thread = all->hits.thread ?: analysis->thread ?: find_thread(status)};
+
+	excerpt.history = ARRAY_ITEMS(const struct history, &all->by_thread) + excerpt.thread->index;
+	if (all->hits.thread)
+		excerpt.end = hits_choose(&all->hits, status, &excerpt.history);
+	else if (trigger_fired_in(status->trigger, excerpt.thread) &&
+		 status->trigger->kind == SINKD_TRIGGER_CRASH)
+		excerpt.end = ENDS_AT_TRIGGER;
+	return excerpt;
+}
+
+static void warn_of_excerpt(const struct analysis *analysis, struct excerpt excerpt)
+{
+	const struct sinkd_trigger *trigger = analysis->status->trigger;
+	bool is_other_thread = analysis->thread && !trigger_fired_in(trigger, analysis->thread);
+
+	(void)fflush(stdout); /* so that the warning comes last on a terminal */
+	if (excerpt.end == ENDS_AT_NEAREST_HIT)
+		say("warning: the trace's times do not say which call fired the trigger; this is the nearest");
+	else if (trigger && excerpt.end == ENDS_WITH_TRACE && !is_other_thread)
+		say("warning: the moment of the trigger is not in the trace; this is the end of thread %" PRIu32,
+		    excerpt.thread->tid);
 }
 
 static void histories_done(struct histories *all)
 {
-	ARRAY_FOREACH(struct history, history, &all->by_thread) {
-		buffer_done(&history->steps);
-		buffer_done(&history->calls);
-	}
+	ARRAY_FOREACH(struct history, history, &all->by_thread)
+		history_done(history);
 	buffer_done(&all->by_thread);
+	hits_done(&all->hits);
 }
 
 int report_last(struct analysis *analysis, struct sinkd_error *error)
 {
-	_cleanup_(histories_done) struct histories all = {.length = analysis->options->last};
+	_cleanup_(histories_done) struct histories all = {.analysis = analysis};
 
 	int r = analysis_run(analysis, ~(unsigned)SINKD_TRACE_RANGE, on_event, &all, error);
 	if (r < 0)
 		return r;
 	if (all.error < 0 || all.by_thread.error < 0)
 		return error_set_oom(error);
-	return print_history(analysis, &all, analysis->thread ?: find_last_thread(analysis->status), error);
+
+	struct excerpt excerpt = choose_excerpt(analysis, &all);
+	if (analysis->options->json)
+		r = print_json(analysis, excerpt, error);
+	else
+		print_text(analysis, excerpt);
+	warn_of_excerpt(analysis, excerpt);
+	return r;
 }

@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 #include "blockers.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
-#include <sys/syscall.h>
 
+#include "brake.h"
 #include "cleanup.h"
 #include "clock.h"
 #include "privilege.h"
+#include "waiting.h"
 
 /* Just below the kernel's interrupt threads. */
 #define HOLD_PRIORITY 49
 #define SWEEP_MAX_NSEC (20000 * NSEC_PER_USEC)
-/* How long a CPU without the target has to come free, and how long it is not asked again if it does not. */
+/* How long a CPU without the target has to come free. */
 #define SPARE_ARRIVAL_NSEC (NSEC_PER_SEC / 10)
-#define SHUN_NSEC (2 * NSEC_PER_SEC)
 #define GUARD_MIN_NSEC (1000 * NSEC_PER_USEC)
+#define BACK_OFF_MAX_NSEC (200 * NSEC_PER_USEC)
 #define CLOCK_TURNS 32
 #define STALE_ROUNDS (1U << 16)
 #define STACK_SIZE (256 * KIB)
@@ -26,15 +25,20 @@ struct blocker {
 	struct blockers *all;
 	pthread_t thread;
 	unsigned cpu;
+	struct brake brake;
 	_Atomic uint32_t called;  /* the last round that it was woken for */
 	_Atomic uint32_t arrived; /* the last round in which it got a CPU */
 	_Atomic bool placed;      /* that was its own CPU */
 	_Atomic bool wanted;
+	_Atomic bool lingers;         /* it has yet to leave its CPU */
 	struct blocker *_Atomic next; /* to wake once it has arrived */
 	const struct ring *_Atomic guarded;
 	uint64_t ring_head;
-	uint64_t ring_grew; /* when the guard last saw that change */
-	uint64_t shunned_until;
+	uint64_t ring_grew;     /* when the guard last saw that change */
+	uint64_t record_head;   /* of the guarded ring, when the blocker last went to sleep */
+	_Atomic uint32_t woken; /* the last call that it has seen, in time or not */
+	uint32_t gave_up;       /* the last round after which it stood a strict guard */
+	bool missed;            /* its last round */
 };
 
 struct blockers {
@@ -46,16 +50,12 @@ struct blockers {
 	_Atomic uint64_t guard_interval;
 	struct cpuset guarded;
 	bool realtime;
+	bool strict;
 	struct cpuset wanted;
 	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
 	cpu_set_t roaming; /* its affinity otherwise */
 	struct blocker *by_cpu[CPUS_MAX];
 };
-
-static void futex_wait(_Atomic uint32_t *word, uint32_t seen, const struct timespec *timeout)
-{
-	(void)syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, timeout, NULL, 0);
-}
 
 /* Never sets the word back to an earlier round, which a thread that was delayed would otherwise do. */
 static void futex_post(_Atomic uint32_t *word, uint32_t round)
@@ -64,7 +64,7 @@ static void futex_post(_Atomic uint32_t *word, uint32_t round)
 
 	while (seen - round - 1 >= STALE_ROUNDS && !atomic_compare_exchange_weak(word, &seen, round))
 		;
-	(void)syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+	futex_wake(word);
 }
 
 static cpu_set_t only(unsigned cpu)
@@ -92,16 +92,32 @@ void blockers_pause(void)
 	(void)sched_yield();
 }
 
+/*
+ * Each yield takes the run queue's lock, and under a hypervisor a CPU that looks busy slows the one that is
+ * being waited for. So in an exact drain, which holds every CPU, the yields get rarer as a wait goes on.
+ */
+static void back_off(const struct blockers *all, uint64_t since)
+{
+	blockers_pause();
+	if (!all->strict)
+		return;
+
+	uint64_t now = now_nsec(CLOCK_MONOTONIC), until = now + MIN((now - since) / 4, BACK_OFF_MAX_NSEC);
+	while (now_nsec(CLOCK_MONOTONIC) < until)
+		cpu_relax();
+}
+
 static void linger(const struct blocker *blocker, uint32_t round)
 {
 	const struct blockers *all = blocker->all;
+	uint64_t since = now_nsec(CLOCK_MONOTONIC);
 
 	/* A CPU-wide session traces this loop, and reading the clock each time would multiply that trace. */
 	for (unsigned turn = 1; blocker->wanted && blocker->called == round; turn++) {
 		if (turn % CLOCK_TURNS == 0 && now_nsec(CLOCK_MONOTONIC) >= all->deadline)
 			return;
 		if (all->keep)
-			blockers_pause();
+			back_off(all, since);
 		else if (all->complete == round)
 			return;
 	}
@@ -118,6 +134,7 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 	struct blockers *all = blocker->all;
 	struct blocker *next = blocker->next;
 
+	blocker->lingers = true;
 	blocker->placed = is_placed(blocker);
 	if (next) {
 		blocker->arrived = round;
@@ -128,6 +145,12 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 	}
 	if (blocker->placed)
 		linger(blocker, round);
+	blocker->lingers = false;
+}
+
+static uint64_t crowded(const struct ring *ring)
+{
+	return ring->aux_size / 4;
 }
 
 /*
@@ -137,9 +160,8 @@ static void take_turn(struct blocker *blocker, uint32_t round)
 static void stand_guard(struct blocker *blocker, const struct ring *ring, uint32_t round)
 {
 	uint64_t patience = blocker->all->realtime ? HOLD_MAX_NSEC : SWEEP_MAX_NSEC;
-	uint64_t crowded = ring->aux_size / (blocker->all->realtime ? 2 : 4);
 
-	while (blocker->called == round && ring_unread(ring) >= crowded && is_placed(blocker)) {
+	while (blocker->called == round && ring_unread(ring) >= crowded(ring) && is_placed(blocker)) {
 		uint64_t now = now_nsec(CLOCK_MONOTONIC), head = ring_head(ring);
 
 		if (head != blocker->ring_head)
@@ -154,6 +176,19 @@ static void stand_guard(struct blocker *blocker, const struct ring *ring, uint32
 	}
 }
 
+/* Nothing shows how full a sink is while an anchor uses it, so any CPU that the target has used is held. */
+static void stand_strict_guard(struct blocker *blocker, const struct ring *ring, uint32_t round)
+{
+	uint64_t since = now_nsec(CLOCK_MONOTONIC);
+
+	if (blocker->gave_up == round || ring_record_head(ring) == blocker->record_head)
+		return;
+	while (blocker->called == round && is_placed(blocker) &&
+	       now_nsec(CLOCK_MONOTONIC) < since + HOLD_MAX_NSEC)
+		back_off(blocker->all, since);
+	blocker->gave_up = round;
+}
+
 static void *run_blocker(void *argument)
 {
 	struct blocker *blocker = argument;
@@ -163,11 +198,17 @@ static void *run_blocker(void *argument)
 		const struct ring *ring = blocker->guarded;
 		struct timespec interval = timespec_from_nsec(blocker->all->guard_interval);
 
+		blocker->record_head = ring ? ring_record_head(ring) : 0;
 		futex_wait(&blocker->called, seen, ring ? &interval : NULL);
 		uint32_t round = blocker->called;
 
+		blocker->woken = round;
 		if (round != seen && round == blocker->all->round && blocker->wanted)
 			take_turn(blocker, round);
+		else if (ring && blocker->all->strict && round == seen)
+			stand_strict_guard(blocker, ring, round);
+		else if (ring && blocker->brake.fitted && is_placed(blocker))
+			brake_apply(&blocker->brake, ring, crowded(ring));
 		else if (ring)
 			stand_guard(blocker, ring, round);
 		seen = round;
@@ -214,6 +255,13 @@ bool blockers_go_realtime(struct blockers *blockers)
 	return blockers->realtime;
 }
 
+void blockers_fit_brakes(struct blockers *blockers, struct cpuset cpus)
+{
+	CPUSET_FOREACH(cpu, &cpus)
+		if (blockers->by_cpu[cpu] || start_blocker(blockers, cpu) >= 0)
+			brake_fit(&blockers->by_cpu[cpu]->brake, blockers->by_cpu[cpu]->thread);
+}
+
 void blockers_free(struct blockers *blockers)
 {
 	if (!blockers)
@@ -252,6 +300,8 @@ static struct cpuset enlist(struct blockers *blockers, struct cpuset cpus)
 
 static bool await(const struct blockers *blockers, struct blocker *blocker, uint64_t deadline)
 {
+	uint64_t since = now_nsec(CLOCK_MONOTONIC);
+
 	for (uint32_t seen; (seen = blocker->arrived) != blockers->round;) {
 		uint64_t now = now_nsec(CLOCK_MONOTONIC);
 
@@ -259,7 +309,7 @@ static bool await(const struct blockers *blockers, struct blocker *blocker, uint
 			return false;
 		struct timespec left = timespec_from_nsec(deadline - now);
 		if (blockers->keep)
-			blockers_pause();
+			back_off(blockers, since);
 		else
 			futex_wait(&blocker->arrived, seen, &left);
 	}
@@ -283,20 +333,22 @@ static bool take_in_turn(struct blockers *blockers, struct cpuset cpus, uint64_t
 	return await(blockers, last, deadline);
 }
 
+static bool is_shut_out(const struct blocker *blocker)
+{
+	return blocker->missed && blocker->woken != blocker->called;
+}
+
 /* A CPU that a task of higher priority keeps is closed to the target too, so the hold goes on without it. */
 static void take_at_once(struct blockers *blockers, struct cpuset cpus, uint64_t deadline)
 {
-	uint64_t now = now_nsec(CLOCK_MONOTONIC);
-
 	CPUSET_FOREACH(cpu, &cpus)
-		if (blockers->by_cpu[cpu] && now < blockers->by_cpu[cpu]->shunned_until)
+		if (blockers->by_cpu[cpu] && is_shut_out(blockers->by_cpu[cpu]))
 			cpuset_remove(&cpus, cpu);
 	cpus = enlist(blockers, cpus);
 	CPUSET_FOREACH(cpu, &cpus)
 		futex_post(&blockers->by_cpu[cpu]->called, blockers->round);
 	CPUSET_FOREACH(cpu, &cpus)
-		if (!await(blockers, blockers->by_cpu[cpu], deadline))
-			blockers->by_cpu[cpu]->shunned_until = deadline + SHUN_NSEC;
+		blockers->by_cpu[cpu]->missed = !await(blockers, blockers->by_cpu[cpu], deadline);
 }
 
 static void begin_round(struct blockers *blockers, bool keep)
@@ -353,6 +405,16 @@ void blockers_let_go(struct blockers *blockers, struct cpuset cpus)
 	cpuset_subtract(&blockers->wanted, &cpus);
 }
 
+void blockers_await_leaving(const struct blockers *blockers, struct cpuset cpus)
+{
+	uint64_t since = now_nsec(CLOCK_MONOTONIC);
+
+	CPUSET_FOREACH(cpu, &cpus)
+		while (blockers->by_cpu[cpu] && blockers->by_cpu[cpu]->lingers &&
+		       now_nsec(CLOCK_MONOTONIC) < since + SPARE_ARRIVAL_NSEC)
+			back_off(blockers, since);
+}
+
 bool blockers_in_time(const struct blockers *blockers)
 {
 	return now_nsec(CLOCK_MONOTONIC) < blockers->deadline;
@@ -376,6 +438,21 @@ void blockers_guard(struct blockers *blockers, const struct ring *rings, struct 
 			blockers->by_cpu[cpu]->guarded = cpuset_has(&cpus, cpu) ? &rings[cpu] : NULL;
 			futex_post(&blockers->by_cpu[cpu]->called, blockers->round);
 		}
+}
+
+void blockers_guard_strictly(struct blockers *blockers)
+{
+	blockers->strict = true;
+}
+
+bool blockers_keep_off(struct blockers *blockers, struct cpuset cpus)
+{
+	cpu_set_t set = blockers->roaming;
+
+	CPUSET_FOREACH(cpu, &cpus)
+		CPU_CLR(cpu, &set);
+	blockers->home = CPUS_MAX;
+	return sched_setaffinity(0, sizeof(set), &set) == 0;
 }
 
 void blockers_move_in(struct blockers *blockers, struct cpuset cpus)

@@ -8,6 +8,18 @@
 #include <sched.h>
 
 #include "drain.h"
+#include "gauge.h"
+
+/* However empty the sinks are, readers get their trace after this long. */
+#define SPARED_MAX_NSEC (5 * NSEC_PER_SEC)
+
+struct cpu_wide {
+	struct drain drain;
+	uint64_t bases[CPUS_MAX]; /* of each sink's buffer, by the sink's first CPU; 0 until it is read */
+	uint64_t level;           /* of the fullest sink, at the last look */
+	uint64_t growth;          /* of that, since the look before; 0 if it is not known */
+	uint64_t spared_since;
+};
 
 struct pause {
 	struct drain *drain;
@@ -75,8 +87,10 @@ static int pause_cpus(struct drain *drain, struct cpuset cpus)
 	struct pause pause = {drain, home, cpus_minus(cpus, cpus_only(home)), cpuset_has(&cpus, home),
 			      blockers_go_realtime(drain->blockers)};
 	uint64_t from = now_nsec(CLOCK_MONOTONIC), n_intrusions = drain->tracker->n_intrusions;
-	bool needs_room = drain->spec->drain == DRAIN_GAPLESS;
+	bool needs_room = spec_is_gapless(drain->spec);
 
+	/* Saving a chunk while the kernel is traced would make another of about its size. */
+	needs_room |= drain->spec->kernel;
 	blockers_move_in(drain->blockers, cpus_only(home));
 	int r = begin_pause(&pause);
 	CPUSET_FOREACH(cpu, &cpus)
@@ -110,11 +124,12 @@ static int drain_cpus(struct drain *drain)
 		if (drain->events->rings[cpu].records)
 			cpuset_add(&left, cpu);
 
+	container_of(drain, struct cpu_wide, drain)->level = 0;
 	int r = collect(drain->collector);
 	while (r >= 0 && cpus_any(left)) {
 		struct cpuset cpus = left;
 
-		if (drain->spec->drain != DRAIN_GAPLESS)
+		if (!spec_is_gapless(drain->spec))
 			cpus = cpus_and(left, plan_neighbours(drain->spec, cpus_only(cpuset_next(&left, 0))));
 		r = pause_cpus(drain, cpus);
 		left = cpus_minus(left, cpus);
@@ -122,20 +137,65 @@ static int drain_cpus(struct drain *drain)
 	return r;
 }
 
+static uint64_t fullest_level(struct cpu_wide *wide)
+{
+	const struct drain *drain = &wide->drain;
+	uint64_t fullest = 0;
+
+	for (struct cpuset left = drain->cpus; cpus_any(left);) {
+		unsigned cpu = cpuset_next(&left, 0);
+		const struct spec_route *route = &drain->spec->routes[cpu];
+
+		if (wide->bases[cpu] == 0) {
+			wide->bases[cpu] = gauge_base(drain->events, route);
+			pace_limit_sink(&wide->drain.pace, gauge_size(drain->events, route));
+		}
+		uint64_t level = gauge_level(drain->events, route, wide->bases[cpu]);
+		fullest = MAX(fullest, level);
+		left = cpus_minus(left, plan_neighbours(drain->spec, cpus_only(cpu)));
+	}
+	return fullest;
+}
+
+/*
+ * With kernel trace, a drain itself makes so much trace that the timer would soon call for the next. So the
+ * timer first looks how full the sinks are, which makes far less. A level that has not risen is not believed.
+ */
+static bool can_spare_drain(struct cpu_wide *wide)
+{
+	uint64_t level = fullest_level(wide), now = now_nsec(CLOCK_MONOTONIC);
+
+	wide->growth = level != GAUGE_UNKNOWN && level > wide->level ? level - wide->level : 0;
+	wide->spared_since = wide->level > 0 ? wide->spared_since : now;
+	wide->level = level;
+	return wide->growth > 0 && pace_has_room(&wide->drain.pace, level, wide->growth) &&
+	       now < wide->spared_since + SPARED_MAX_NSEC;
+}
+
+static int drain_if_needed(struct drain *drain)
+{
+	if (drain->spec->kernel && can_spare_drain(container_of(drain, struct cpu_wide, drain)))
+		return collect(drain->collector);
+	return drain_cpus(drain);
+}
+
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
-	pace_observe(&drain->pace, round->ran, round->intake.trace_bytes, round->intake.record_bytes);
+	uint64_t growth = container_of(drain, struct cpu_wide, drain)->growth;
+
+	pace_observe(&drain->pace, round->ran, growth ?: round->intake.trace_bytes,
+		     round->intake.record_bytes);
 	pace_rest(&drain->pace, round->took / REST_DIVISOR);
-	if (drain->spec->drain == DRAIN_GAPLESS)
+	if (spec_is_gapless(drain->spec))
 		return;
 	pace_rest(&drain->pace, MIN(round->took, drain->pace.longest));
 	pace_bound_slowdown(&drain->pace, round->ran, round->took);
 }
 
 const struct drain_ops cpu_wide_drain = {
-	.size = sizeof(struct drain),
+	.size = sizeof(struct cpu_wide),
 	.realtime = true,
-	.drain = drain_cpus,
+	.drain = drain_if_needed,
 	.adapt = adapt,
 	.flush = drain_cpus,
 };

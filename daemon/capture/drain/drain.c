@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "drain.h"
 
-#define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
 #define FLUSH_ATTEMPTS 4
 
 int drain_restart(struct collector *collector, struct cpuset cpus)
@@ -25,6 +24,14 @@ void drain_report_window(const struct drain *drain, uint64_t from, bool possible
 		 "%s while tracing was off for a drain", what);
 }
 
+int drain_by_force(struct drain *drain)
+{
+	uint64_t from = now_nsec(CLOCK_MONOTONIC);
+	int r = drain_restart(drain->collector, drain->cpus);
+	drain_report_window(drain, from, false, "the target, which would not leave its CPUs, ran");
+	return r;
+}
+
 int drain_flush_tasks(struct drain *drain, drain_visit_fn *visit)
 {
 	const struct whereabouts *target = &drain->tracker->target;
@@ -43,9 +50,5 @@ int drain_flush_tasks(struct drain *drain, drain_visit_fn *visit)
 		if (!plan_sweep_failed(drain->spec, busy, events_intake(drain->events, drain->cpus).copied))
 			return 0;
 	}
-
-	uint64_t from = now_nsec(CLOCK_MONOTONIC);
-	int r = drain_restart(drain->collector, drain->cpus);
-	drain_report_window(drain, from, false, "the target, which would not leave its CPUs, ran");
-	return r;
+	return drain_by_force(drain);
 }

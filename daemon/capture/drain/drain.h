@@ -14,6 +14,7 @@
 
 /* How long a CPU may take to come free. Only a task of higher real-time priority makes it that long. */
 #define ARRIVAL_NSEC (NSEC_PER_SEC / 4)
+#define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
 
 /* A strategy that has state of its own puts this at the start of a larger structure. */
 struct drain {
@@ -24,11 +25,13 @@ struct drain {
 	struct tracker *tracker;
 	struct collector *collector;
 	struct blockers *blockers;
+	bool may_brake; /* as in the order */
 
 	struct cpuset cpus;     /* the traced CPUs of its sinks */
 	struct cpuset measured; /* those whose ETR has shown the true size of its buffer */
 	struct pace pace;
 	uint64_t period_start; /* CLOCK_MONOTONIC; the end of the last drain, unless `adapt` moves it */
+	bool needs_timer;      /* even while the target sleeps, or has yet to run its exec */
 };
 
 /* One period of the timer. */
@@ -43,6 +46,10 @@ struct drain_ops {
 	size_t size;   /* of the strategy's structure, which starts out as zeros */
 	bool realtime; /* the worker and its blockers should run at real-time priority */
 
+	/* Optional. `init` may open events, and `done` follows even if it fails. */
+	int (*init)(struct drain *drain, struct failure *failure);
+	void (*done)(struct drain *drain);
+
 	/* The timer has run out: get the trace out of the sinks, and collect it. */
 	int (*drain)(struct drain *drain);
 	/* Sets the next period. */
@@ -51,6 +58,9 @@ struct drain_ops {
 	int (*flush)(struct drain *drain);
 	/* Optional. Called before the worker sleeps, whether or not a drain was due. */
 	void (*before_sleep)(struct drain *drain);
+	/* Optional. Called before and after the session is started or stopped. */
+	int (*before_switch)(struct drain *drain);
+	int (*after_switch)(struct drain *drain);
 };
 
 /* What several strategies need. */
@@ -63,6 +73,9 @@ int drain_restart(struct collector *collector, struct cpuset cpus);
 
 /* Reports that something ran, or may have, since tracing went off at `from`. */
 void drain_report_window(const struct drain *drain, uint64_t from, bool possible, const char *what);
+
+/* Gets the trace of a target that will not leave its CPUs, at the price of a gap. */
+int drain_by_force(struct drain *drain);
 
 /*
  * Makes the target leave its CPUs and collects its trace. Returns through ret_visited the CPUs that it

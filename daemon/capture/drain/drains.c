@@ -2,8 +2,7 @@
 #include "drains.h"
 
 #include "drain.h"
-#include "fileio.h"
-#include "units.h"
+#include "gauge.h"
 
 struct drains {
 	struct collector *collector;
@@ -12,28 +11,18 @@ struct drains {
 	bool lively; /* the last tick found records, so more are likely */
 };
 
-extern const struct drain_ops cpu_wide_drain, gapless_drain, sweep_drain, trbe_drain;
+extern const struct drain_ops cpu_wide_drain, exact_drain, gapless_drain, sweep_drain, trbe_drain;
 
+/* Where tasks cannot race, because no two CPUs share a sink, the gapless drain is exact already. */
 static const struct drain_ops *choose_strategy(const struct spec *spec, enum device_kind sink)
 {
-	if (sink == DEVICE_TRBE && spec->drain != DRAIN_GAPLESS)
+	if (sink == DEVICE_TRBE && !spec_is_gapless(spec))
 		return &trbe_drain;
 	if (spec->scope == SCOPE_CPUS)
 		return &cpu_wide_drain;
-	return spec->drain == DRAIN_GAPLESS ? &gapless_drain : &sweep_drain;
-}
-
-/* Returns UINT64_MAX if the size cannot be read. */
-static uint64_t read_etr_size(const struct events *events, const struct spec_route *route)
-{
-	char path[PATH_MAX], text[32];
-	uint64_t words;
-
-	(void)snprintf(path, sizeof(path), "%s/bus/coresight/devices/%s/mgmt/rsz", events->sysfs_root,
-		       route->sink);
-	if (read_text_at(AT_FDCWD, path, text, sizeof(text)) < 0 || parse_u64(text, &words) < 0 || words == 0)
-		return UINT64_MAX;
-	return words * sizeof(uint32_t);
+	if (spec->drain == DRAIN_EXACT && plan_can_race(spec))
+		return &exact_drain;
+	return spec_is_gapless(spec) ? &gapless_drain : &sweep_drain;
 }
 
 /* An ETR or a TRBE holds as much as the AUX ring. Any other sink has a memory of its own. */
@@ -69,26 +58,31 @@ static struct drain *find_drain(struct drains *drains, const struct drain_ops *o
 
 DEFINE_CLEANUP(struct drains *, drains_free)
 
-int drains_new(struct collector *collector, struct drains **ret, struct failure *failure)
+int drains_new(struct collector *collector, bool may_brake, struct drains **ret, struct failure *failure)
 {
 	_cleanup_(drains_freep) struct drains *drains = calloc(1, sizeof(*drains));
 	const struct spec *spec = collector->events->spec;
+	struct drain *drain;
 
 	if (!drains || !(drains->blockers = blockers_new()))
 		return fail_oom(failure);
 	drains->collector = collector;
 	CPUSET_FOREACH(cpu, &collector->events->covered) {
-		struct drain *drain = find_drain(drains, choose_strategy(spec, spec->routes[cpu].kind));
-
+		drain = find_drain(drains, choose_strategy(spec, spec->routes[cpu].kind));
 		if (!drain)
 			return fail_oom(failure);
 		cpuset_add(&drain->cpus, cpu);
+		drain->may_brake = may_brake;
 		pace_limit_sink(&drain->pace, sink_size(&spec->routes[cpu]));
-		if (drain->ops->realtime && !blockers_go_realtime(drains->blockers) &&
-		    spec->drain == DRAIN_GAPLESS)
-			return fail(
-				failure, -EOPNOTSUPP,
-				"gapless drains need real-time priority; set LimitRTPRIO=50 in sinkd.service");
+		if (drain->ops->realtime && !blockers_go_realtime(drains->blockers) && spec_is_gapless(spec))
+			return fail(failure, -EOPNOTSUPP,
+				    "%s drains need real-time priority; set LimitRTPRIO=50 in sinkd.service",
+				    drain_mode_name(spec->drain));
+	}
+	LIST_FOREACH(drain, &drains->all, link) {
+		int r = drain->ops->init ? drain->ops->init(drain, failure) : 0;
+		if (r < 0)
+			return r;
 	}
 	*ret = TAKE_PTR(drains);
 	return 0;
@@ -99,8 +93,11 @@ void drains_free(struct drains *drains)
 	if (!drains)
 		return;
 	blockers_free(drains->blockers);
-	for (struct drain *drain; (drain = LIST_FIRST(&drains->all)); free(drain))
+	for (struct drain *drain; (drain = LIST_FIRST(&drains->all)); free(drain)) {
 		LIST_REMOVE(drain, link);
+		if (drain->ops->done)
+			drain->ops->done(drain);
+	}
 	free(drains);
 }
 
@@ -111,7 +108,7 @@ static bool is_tracing(const struct collector *collector)
 
 static bool uses_timer(const struct drain *drain)
 {
-	return is_tracing(drain->collector) && drain->spec->drain != DRAIN_OFF;
+	return drain->needs_timer || (is_tracing(drain->collector) && drain->spec->drain != DRAIN_OFF);
 }
 
 static bool is_filling(const struct drain *drain)
@@ -128,7 +125,7 @@ uint64_t drains_next_due(const struct drains *drains)
 	const struct drain *drain;
 
 	LIST_FOREACH(drain, &drains->all, link) {
-		needed |= (uses_timer(drain) && is_filling(drain)) ||
+		needed |= drain->needs_timer || (uses_timer(drain) && is_filling(drain)) ||
 			  (drains->lively && drain->spec->drain != DRAIN_OFF);
 		due = MIN(due, drain->period_start + drain->pace.period);
 	}
@@ -155,6 +152,29 @@ void drains_reset_timers(struct drains *drains)
 		drain->period_start = now_nsec(CLOCK_MONOTONIC);
 }
 
+int drains_before_switch(struct drains *drains)
+{
+	struct drain *drain;
+	int r = 0;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		if (r >= 0 && drain->ops->before_switch)
+			r = drain->ops->before_switch(drain);
+	return r;
+}
+
+int drains_after_switch(struct drains *drains)
+{
+	struct drain *drain;
+	int r = 0;
+
+	LIST_FOREACH(drain, &drains->all, link)
+		if (r >= 0 && drain->ops->after_switch)
+			r = drain->ops->after_switch(drain);
+	drains_reset_timers(drains);
+	return r;
+}
+
 /* A truncation turns its event off. Where the kernel leaves it on, it goes on with a ring that looks full. */
 static int recover(struct collector *collector)
 {
@@ -176,9 +196,7 @@ static void measure_etrs(struct drain *drain, struct cpuset copied)
 	struct cpuset fresh = cpus_minus(copied, drain->measured);
 
 	CPUSET_FOREACH(cpu, &fresh)
-		if (drain->spec->routes[cpu].kind == DEVICE_ETR)
-			pace_limit_sink(&drain->pace,
-					read_etr_size(drain->events, &drain->spec->routes[cpu]));
+		pace_limit_sink(&drain->pace, gauge_size(drain->events, &drain->spec->routes[cpu]));
 	cpuset_unite(&drain->measured, &fresh);
 }
 

@@ -6,7 +6,8 @@
 
 struct drains;
 
-int drains_new(struct collector *collector, struct drains **ret, struct failure *failure);
+/* It may open events, so the caller must still have the capability for that. */
+int drains_new(struct collector *collector, bool may_brake, struct drains **ret, struct failure *failure);
 void drains_free(struct drains *drains);
 
 /* When drains_tick is next due, on CLOCK_MONOTONIC. UINT64_MAX if not before a record comes. */
@@ -17,6 +18,10 @@ uint64_t drains_next_look(const struct drains *drains);
 
 /* Starts the periods afresh, after a time in which nothing was traced. */
 void drains_reset_timers(struct drains *drains);
+
+/* Call these before and after the session is started or stopped, the second even if that has failed. */
+int drains_before_switch(struct drains *drains);
+int drains_after_switch(struct drains *drains);
 
 /* Collects, runs the drains that are due, and turns on the events that a truncation has turned off. */
 int drains_tick(struct drains *drains);

@@ -60,6 +60,11 @@ void pace_bound_slowdown(struct pace *pace, uint64_t ran, uint64_t stopped)
 		pace_rest(pace, pace->debt - DEBT_FREE_NSEC);
 }
 
+bool pace_has_room(const struct pace *pace, uint64_t level, uint64_t growth)
+{
+	return level < pace->capacity && level + 3 * MAX(growth, pace->trace_aim) < pace->capacity;
+}
+
 void pace_rest(struct pace *pace, uint64_t nsec)
 {
 	pace->period = MAX(pace->period, MIN(nsec, NSEC_PER_SEC));

@@ -45,6 +45,9 @@ void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uin
 void pace_spare_slow_sink(struct pace *pace, uint64_t quickest_drain);
 void pace_bound_slowdown(struct pace *pace, uint64_t ran, uint64_t stopped);
 
+/* Whether a sink at this level can go without a drain, even if the next look is late by two periods. */
+bool pace_has_room(const struct pace *pace, uint64_t level, uint64_t growth);
+
 /* Makes the next period at least this long, up to a second. */
 void pace_rest(struct pace *pace, uint64_t nsec);
 

@@ -32,10 +32,10 @@ uint64_t patience_deadline(const struct patience *patience, uint64_t now)
 	return now < patience->next_hold ? now : now + HOLD_WAIT_NSEC;
 }
 
-void patience_note_hold(struct patience *patience, uint64_t start, uint64_t end)
+void patience_note_hold(struct patience *patience, uint64_t start, uint64_t end, uint64_t imposed)
 {
 	patience->waited += end - start;
-	patience->next_hold = end + (end - start) / REST_DIVISOR;
+	patience->next_hold = end + MAX((end - start) / REST_DIVISOR, imposed);
 }
 
 /* CPUs are freed for the reader's sake. If it makes no use of them, they only let the target escape. */

@@ -15,14 +15,35 @@ struct cpuset plan_neighbours(const struct spec *spec, struct cpuset cpus)
 	return all;
 }
 
+bool plan_can_race(const struct spec *spec)
+{
+	CPUSET_FOREACH(cpu, &spec->cpus)
+		if (spec->routes[cpu].kind != DEVICE_TRBE &&
+		    cpus_any(cpus_minus(plan_neighbours(spec, cpus_only(cpu)), cpus_only(cpu))))
+			return true;
+	return false;
+}
+
+static unsigned next_in_turn(struct cpuset cpus, unsigned last)
+{
+	unsigned cpu = last < CPUS_MAX ? cpuset_next(&cpus, last + 1) : CPUS_MAX;
+
+	return cpu < CPUS_MAX ? cpu : cpuset_next(&cpus, 0);
+}
+
+unsigned plan_anchor(struct cpuset free, struct cpuset busy, unsigned last)
+{
+	unsigned spare = next_in_turn(cpus_minus(free, busy), last);
+
+	return spare < CPUS_MAX && spare != last ? spare : next_in_turn(free, last);
+}
+
 struct cpuset plan_one_per_sink(const struct spec *spec, struct cpuset cpus, unsigned *turn)
 {
 	struct cpuset chosen = {0};
 
 	while (cpus_any(cpus)) {
-		unsigned cpu = cpuset_next(&cpus, *turn + 1);
-
-		*turn = cpu < CPUS_MAX ? cpu : cpuset_next(&cpus, 0);
+		*turn = next_in_turn(cpus, *turn);
 		cpuset_add(&chosen, *turn);
 		cpus = cpus_minus(cpus, cpus_or(chosen, plan_neighbours(spec, cpus_only(*turn))));
 	}

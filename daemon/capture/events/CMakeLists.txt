@@ -1,4 +1,4 @@
-sinkd_module(capture-events SOURCES attr.c events.c privilege.c ring.c threads.c USES capture-track topology)
+sinkd_module(capture-events SOURCES attr.c events.c privilege.c ring.c threads.c tracepoint.c USES capture-track topology)
 
 # libperf's headers shadow the system's, so only this file sees them. Host tests link a model in its place.
 add_library(capture-libperf OBJECT libperf.c)

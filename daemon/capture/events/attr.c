@@ -2,13 +2,18 @@
 #include "attr.h"
 
 #include <inttypes.h>
+#include <linux/hw_breakpoint.h>
 
 #include "text.h"
 
 #define CONFIG3_WORD (PERF_ATTR_SIZE_VER7 / sizeof(uint64_t))
+#define REGISTER_LINK 30
+#define REGISTER_STACK 31
 
 bool role_is_used(const struct spec *spec, enum role role)
 {
+	if (role == ROLE_CRASH)
+		return spec_has_trigger(spec, SINKD_TRIGGER_CRASH);
 	return role < ROLE_SAMPLE + spec->n_samples || role == ROLE_TRACE;
 }
 
@@ -62,6 +67,14 @@ static void make_sample(struct perf_event_attr *attr, const struct spec_sample *
 	set_levels(attr, sample->user, sample->kernel);
 }
 
+/* A tracepoint is in the kernel, so it cannot exclude that. Its samples never leave the worker. */
+static void make_crash(struct perf_event_attr *attr)
+{
+	attr->type = PERF_TYPE_TRACEPOINT;
+	attr->sample_type |= PERF_SAMPLE_RAW;
+	attr->exclude_kernel = false;
+}
+
 union attr attr_build(const struct spec *spec, enum role role, const struct spec_route *route)
 {
 	union attr attr = {.words = {0}};
@@ -88,8 +101,37 @@ union attr attr_build(const struct spec *spec, enum role role, const struct spec
 		make_tracking(&attr.perf);
 	else if (role == ROLE_SWITCHES)
 		attr.perf.context_switch = true;
+	else if (role == ROLE_CRASH)
+		make_crash(&attr.perf);
 	else
 		make_sample(&attr.perf, &spec->samples[role - ROLE_SAMPLE]);
+	return attr;
+}
+
+union attr attr_build_breakpoint(const struct spec *spec, uint64_t address)
+{
+	union attr attr = attr_build(spec, ROLE_SWITCHES, NULL);
+
+	attr.perf.type = PERF_TYPE_BREAKPOINT;
+	attr.perf.config = 0;
+	attr.perf.context_switch = attr.perf.enable_on_exec = false;
+	attr.perf.remove_on_exec = true; /* the address means nothing in another program */
+	attr.perf.bp_type = HW_BREAKPOINT_X;
+	attr.perf.bp_addr = address;
+	attr.perf.bp_len = HW_BREAKPOINT_LEN_4;
+	attr.perf.sample_type |= PERF_SAMPLE_REGS_USER;
+	attr.perf.sample_regs_user = UINT64_C(1) << REGISTER_LINK | UINT64_C(1) << REGISTER_STACK;
+	return attr;
+}
+
+/* It has no trace options, so that it asks for no timestamps either. Its sink is that of the ring. */
+union attr attr_build_anchor(const struct spec *spec)
+{
+	union attr attr = attr_build(spec, ROLE_SWITCHES, NULL);
+
+	attr.perf.type = spec->pmu_type;
+	attr.perf.config = 0;
+	attr.perf.inherit = attr.perf.enable_on_exec = false;
 	return attr;
 }
 

@@ -6,6 +6,8 @@
 
 #include "fileio.h"
 #include "privilege.h"
+#include "procdir.h"
+#include "progress.h"
 #include "tracer.h"
 
 /* Each pass opens the threads that the previous one missed, so few are ever needed. */
@@ -46,7 +48,7 @@ int events_init(struct events *events, const struct spec *spec, const char *sysf
 	cpuset_unite(&events->cpus, &events->covered);
 	CPUSET_FOREACH(cpu, &events->cpus)
 		events->rings[cpu].cpu = cpu;
-	return 0;
+	return role_is_used(spec, ROLE_CRASH) ? signal_tracepoint_read(&events->style.crash, failure) : 0;
 }
 
 static void batch_done(struct buffer *batch)
@@ -214,6 +216,7 @@ static int open_new_threads(struct events *events, struct threads *threads, stru
 		if (r < 0)
 			return r;
 		lacked |= r > 0;
+		report_progress(i);
 	}
 	if (lacked && needs_passes(events->spec))
 		threads_await_clones(threads, known);
@@ -271,6 +274,20 @@ int events_adopt(struct events *events, struct threads *threads, struct gaps *ga
 bool events_may_cover(const struct events *events, pid_t tid)
 {
 	return probe(events, tid, cpuset_next(&events->covered, 0)) < 0;
+}
+
+bool events_are_taken(const struct events *events, const struct task *process)
+{
+	_cleanup_closedir_ DIR *threads = open_directory_at(process->proc_fd, "task");
+	size_t step = 0;
+
+	for (pid_t tid; threads && (tid = next_numbered_entry(threads));)
+		CPUSET_FOREACH(cpu, &events->covered) {
+			if (probe(events, tid, cpu) == -EBUSY)
+				return true;
+			report_progress(step++);
+		}
+	return false;
 }
 
 int events_reopen_cpu(struct events *events, unsigned cpu)

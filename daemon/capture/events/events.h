@@ -33,6 +33,9 @@ int events_adopt(struct events *events, struct threads *threads, struct gaps *ga
  */
 bool events_may_cover(const struct events *events, pid_t tid);
 
+/* Whether any thread of the process has a trace event on any covered CPU. Likewise with the capability. */
+bool events_are_taken(const struct events *events, const struct task *process);
+
 /*
  * Opens the events afresh for a CPU of a CPU-wide session that has been offline. Returns 0 if it still is,
  * else 1.

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "progress.h"
 #include "protocol.h"
 #include "units.h"
 
@@ -32,6 +33,9 @@ static int explain_open(int error, const struct spec *spec, enum role role, unsi
 		return fail(
 			failure, -EIO,
 			"the kernel refuses sinkd's perf events; sinkd.service must give it CAP_SYS_ADMIN");
+	if (role == ROLE_CRASH)
+		return fail(failure, -EOPNOTSUPP, "the kernel refuses the crash trigger's tracepoint: %s",
+			    strerror(-error));
 	if (role >= ROLE_SAMPLE && role < ROLE_TRACE)
 		return fail(failure, -EOPNOTSUPP, "CPU %u cannot sample %s (%s); cpu-clock needs no counter",
 			    cpu, spec->samples[role - ROLE_SAMPLE].name, strerror(-error));
@@ -53,6 +57,8 @@ int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu,
 	struct event event = {.role = role, .cpu = cpu};
 
 	attr.perf.context_switch |= style.merged && role == ROLE_TRACKING;
+	if (role == ROLE_CRASH)
+		attr.perf.config = style.crash.id;
 	if (style.eager)
 		attr.perf.wakeup_watermark = 1;
 	int r = libperf_open(&attr.perf, tid, cpu, &event.handle);
@@ -64,6 +70,8 @@ int event_open(const struct spec *spec, enum role role, pid_t tid, unsigned cpu,
 		r = fail(failure, negative_errno(), "cannot read a perf event's id: %m");
 	else if (role == ROLE_TRACE && spec->n_filters > 0 && (r = set_filters(spec, fd)) < 0)
 		r = fail(failure, -EINVAL, "the kernel refuses the address filters: %s", strerror(-r));
+	else if (role == ROLE_CRASH && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, CRASH_FILTER) < 0)
+		r = explain_open(negative_errno(), spec, role, cpu, failure);
 	if (r < 0) {
 		event_close(&event);
 		return r;
@@ -143,14 +151,40 @@ int ring_attach(struct ring *ring, const struct spec *spec, struct event event, 
 	return 0;
 }
 
+int ring_open_anchor(struct ring *ring, const struct spec *spec, pid_t tid, struct failure *failure)
+{
+	union attr attr = attr_build_anchor(spec);
+
+	int r = libperf_open(&attr.perf, tid, ring->cpu, &ring->anchor.handle);
+	if (r < 0)
+		return explain_open(r, spec, ROLE_TRACE, ring->cpu, failure);
+
+	int fd = libperf_fd(ring->anchor.handle);
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &ring->anchor.id) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_FILTER, ANCHOR_FILTER) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, libperf_fd(ring_events(ring)[0].handle)) < 0)
+		return fail(failure, -EOPNOTSUPP,
+			    "CPU %u cannot take the anchor of an exact drain (%s); use --drain=gapless",
+			    ring->cpu, strerror(errno));
+	return 0;
+}
+
+int ring_enable_anchor(const struct ring *ring)
+{
+	return ioctl(libperf_fd(ring->anchor.handle), PERF_EVENT_IOC_ENABLE, 0) < 0 ? negative_errno() : 0;
+}
+
 void ring_close(struct ring *ring)
 {
+	event_close(&ring->anchor);
 	if (ring->aux)
 		(void)munmap(TAKE_PTR(ring->aux), ring->aux_size);
 	if (ring->records)
 		libperf_unmap(TAKE_PTR(ring->records));
-	for (size_t i = 0; i < ring_count(ring); i++)
+	for (size_t i = 0; i < ring_count(ring); i++) {
 		event_close(&ring_events(ring)[i]);
+		report_progress(i);
+	}
 	buffer_done(&ring->events);
 
 	ring->unannounced_from = 1;
@@ -168,6 +202,7 @@ int ring_switch(const struct ring *ring, enum role role, bool on)
 
 		if (event->role == role && ioctl(libperf_fd(event->handle), request, 0) < 0)
 			return negative_errno();
+		report_progress(i);
 	}
 	return 0;
 }
@@ -218,6 +253,15 @@ void ring_watch_next(struct ring *ring)
 	ring->watched++;
 }
 
+/* Any event may be the one to report that records were lost, so that record is nobody's. */
+static void note_source(struct ring *ring, struct record *record)
+{
+	record->from_anchor = ring->anchor.handle && record->sample.id == ring->anchor.id &&
+			      record->header.type != PERF_RECORD_LOST;
+	if (record->header.type == PERF_RECORD_ITRACE_START)
+		ring->running_id = record->sample.id;
+}
+
 int ring_read(struct ring *ring, struct backlog *backlog)
 {
 	uint64_t bytes = 0;
@@ -229,8 +273,8 @@ int ring_read(struct ring *ring, struct backlog *backlog)
 	for (const struct perf_event_header *header; r >= 0 && (header = libperf_read(ring->records));) {
 		r = backlog_add(backlog, header, ring->cpu);
 		bytes += header->size;
-		if (r >= 0 && header->type == PERF_RECORD_ITRACE_START)
-			ring->running_id = backlog_at(backlog, backlog_count(backlog) - 1)->sample.id;
+		if (r >= 0)
+			note_source(ring, backlog_at(backlog, backlog_count(backlog) - 1));
 	}
 	libperf_read_end(ring->records);
 	ring->record_bytes += bytes;
@@ -253,6 +297,8 @@ void ring_close_announcement(struct ring *ring)
 
 uint64_t ring_announced_id(const struct ring *ring, uint64_t id)
 {
+	if (ring->anchor.handle && id == ring->anchor.id)
+		return ring->first_ids[ROLE_TRACE];
 	if (ring->unannounced_from == 0 || id < ring->unannounced_from)
 		return id;
 	for (size_t i = ring_count(ring); i-- > 0;)
@@ -286,6 +332,11 @@ uint64_t ring_head(const struct ring *ring)
 {
 	return ring->aux ? __atomic_load_n(&libperf_control_page(ring->records)->aux_head, __ATOMIC_RELAXED)
 			 : 0;
+}
+
+uint64_t ring_record_head(const struct ring *ring)
+{
+	return __atomic_load_n(&libperf_control_page(ring->records)->data_head, __ATOMIC_RELAXED);
 }
 
 uint64_t ring_unread(const struct ring *ring)

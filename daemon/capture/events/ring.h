@@ -6,6 +6,7 @@
 #include "failure.h"
 #include "libperf.h"
 #include "record.h"
+#include "tracepoint.h"
 
 /*
  * Each wakeup and each exit makes the target's CPU walk all of a ring's events, which many threads make
@@ -14,6 +15,7 @@
 struct event_style {
 	bool eager;  /* every record wakes a poll, so the worker can sleep for as long as the target does */
 	bool merged; /* the tracking event also does the work of ROLE_SWITCHES, even while stopped */
+	struct signal_tracepoint crash; /* what ROLE_CRASH opens */
 };
 
 struct event {
@@ -28,6 +30,7 @@ struct ring {
 	struct buffer events;      /* of struct event */
 	size_t watched;            /* index of the first event whose tasks may still be alive */
 	struct perf_mmap *records; /* NULL until the first event is attached */
+	struct event anchor;       /* of an exact drain, or all zeros */
 
 	uint8_t *aux; /* NULL on a CPU that is not traced */
 	uint64_t aux_size;
@@ -53,6 +56,10 @@ void event_close(struct event *event);
 /* Takes the event, even on failure. The first event maps the rings, so attach a trace event first. */
 int ring_attach(struct ring *ring, const struct spec *spec, struct event event, struct failure *failure);
 void ring_close(struct ring *ring);
+
+/* Gives an anchor's thread a trace event on the ring's CPU. Enabling it once more undoes a truncation. */
+int ring_open_anchor(struct ring *ring, const struct spec *spec, pid_t tid, struct failure *failure);
+int ring_enable_anchor(const struct ring *ring);
 
 /* Enables or disables the events of this role. */
 int ring_switch(const struct ring *ring, enum role role, bool on);
@@ -90,6 +97,9 @@ void ring_release(struct ring *ring);
 
 /* How much trace the kernel has handed over so far. Any thread may ask. */
 uint64_t ring_head(const struct ring *ring);
+
+/* Likewise for records. */
+uint64_t ring_record_head(const struct ring *ring);
 
 /* How much of the AUX ring awaits collection. Any thread may ask. */
 uint64_t ring_unread(const struct ring *ring);

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "array.h"
 #include "fileio.h"
 #include "pidfd.h"
 #include "procdir.h"
@@ -22,12 +23,37 @@ static bool is_alive(const struct thread *thread)
 	return faccessat(thread->proc_fd, "stat", F_OK, 0) == 0;
 }
 
-static bool is_listed(const struct threads *threads, pid_t tid)
+static int compare_threads(const void *first, const void *second)
 {
-	for (size_t i = 0; i < threads_count(threads); i++)
-		if (threads_at(threads, i)->tid == tid && is_alive(threads_at(threads, i)))
-			return true;
-	return false;
+	const struct thread *a = first, *b = second;
+
+	return order_of((uint64_t)a->pid, (uint64_t)b->pid) ?: order_of((uint64_t)a->tid, (uint64_t)b->tid);
+}
+
+/* The index of the first thread of an earlier scan that does not sort before these numbers. */
+static size_t find_known(const struct threads *threads, pid_t pid, pid_t tid)
+{
+	size_t low = 0, high = threads->n_known;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_threads(threads_at(threads, middle), &(struct thread){.pid = pid, .tid = tid}) <
+		    0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static size_t count_alive(const struct threads *threads, size_t from, size_t to)
+{
+	size_t n = 0;
+
+	for (size_t i = from; i < to; i++)
+		n += is_alive(threads_at(threads, i));
+	return n;
 }
 
 /* Going through the process's task directory makes sure that the thread is one of its own. */
@@ -36,7 +62,8 @@ static int add_thread(struct threads *threads, const struct task *process, pid_t
 	struct thread thread = {.pid = process->pid, .tid = tid, .adopted = adopted};
 	char path[32];
 
-	if (is_listed(threads, tid))
+	if (count_alive(threads, find_known(threads, thread.pid, tid),
+			find_known(threads, thread.pid, tid + 1)) > 0)
 		return 0;
 	(void)snprintf(path, sizeof(path), "task/%d", tid);
 	thread.proc_fd = openat(process->proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -53,28 +80,27 @@ static int add_thread(struct threads *threads, const struct task *process, pid_t
  * Reading a task directory skips entries when threads exit meanwhile. Its link count tells how many there
  * are.
  */
-static bool is_all_listed(const struct threads *threads, pid_t pid, DIR *directory)
+static bool is_all_listed(const struct threads *threads, pid_t pid, size_t first_new, DIR *directory)
 {
 	struct stat st;
-	size_t n_links = 2;
 
-	if (fstat(dirfd(directory), &st) < 0)
-		return true;
-	for (size_t i = 0; i < threads_count(threads); i++)
-		n_links += threads_at(threads, i)->pid == pid && is_alive(threads_at(threads, i));
-	return n_links >= st.st_nlink;
+	return fstat(dirfd(directory), &st) < 0 ||
+	       2 + count_alive(threads, find_known(threads, pid, 0), find_known(threads, pid + 1, 0)) +
+			       count_alive(threads, first_new, threads_count(threads)) >=
+		       st.st_nlink;
 }
 
 static int add_process(struct threads *threads, const struct task *process, bool adopted)
 {
 	_cleanup_closedir_ DIR *directory = open_directory_at(process->proc_fd, "task");
+	size_t first_new = threads_count(threads);
 	int r = 0;
 
 	if (!directory)
 		return unless_gone(negative_errno());
 	for (pid_t tid; r >= 0 && (tid = next_numbered_entry(directory));)
 		r = add_thread(threads, process, tid, adopted);
-	threads->incomplete |= !is_all_listed(threads, process->pid, directory);
+	threads->incomplete |= !is_all_listed(threads, process->pid, first_new, directory);
 	return r;
 }
 
@@ -95,8 +121,8 @@ static bool descends_from_target(const struct task *process, const struct captur
 		return false;
 
 	size_t n = task_read_lineage(process, lineage, ELEMENTSOF(lineage));
-	for (size_t i = 1; i < n; i++) {
-		if (lineage[i].tid == order->spec.pid)
+	for (size_t i = 0; i < n; i++) {
+		if (lineage[i].tid == order->spec.pid || survivors_include(&order->survivors, lineage[i]))
 			return true;
 		if (lineage[i].start_ticks < order->adopt_since_ticks)
 			break;
@@ -130,6 +156,23 @@ static int adopt(struct threads *threads, pid_t pid, struct gaps *gaps)
 	return 0;
 }
 
+/* Nothing tells which thread made another, so a thread's own cannot be picked out from its siblings. */
+static void report_younger_threads(const struct threads *threads, struct gaps *gaps)
+{
+	_cleanup_closedir_ DIR *directory = open_directory_at(threads->target.proc_fd, "task");
+
+	for (pid_t tid; directory && (tid = next_numbered_entry(directory));) {
+		_cleanup_(task_done) struct task thread = TASK_NONE;
+
+		if (tid != threads->target.id.tid && task_from_tid(tid, &thread) == 0 &&
+		    thread.id.start_ticks >= threads->order->adopt_since_ticks) {
+			gaps_add_lasting(
+				gaps, "threads that the target made before this grant cannot be found again");
+			return;
+		}
+	}
+}
+
 int threads_init(struct threads *threads, const struct capture_order *order, struct failure *failure)
 {
 	*threads = (struct threads){.order = order, .target = TASK_NONE};
@@ -153,7 +196,13 @@ int threads_scan(struct threads *threads, struct gaps *gaps)
 	const struct task *target = &threads->target;
 	bool first = threads_count(threads) == 0;
 
+	array_sort(&threads->list, sizeof(struct thread), compare_threads);
+	threads->n_known = threads_count(threads);
 	threads->incomplete = false;
+	if (first && order->survivors.count > SURVIVORS_MAX && !threads->late)
+		gaps_add_lasting(
+			gaps,
+			"of so many processes, those whose parent has exited cannot all be found again");
 	if (threads->finder)
 		return threads->finder->find(threads->finder, threads);
 
@@ -161,6 +210,8 @@ int threads_scan(struct threads *threads, struct gaps *gaps)
 						  : add_process(threads, target, false);
 	if (r < 0 || order->generation == 0 || !order->spec.inherit)
 		return r;
+	if (first && order->spec.scope == SCOPE_THREAD)
+		report_younger_threads(threads, gaps);
 
 	_cleanup_closedir_ DIR *proc = opendir("/proc");
 	if (!proc)

@@ -27,6 +27,7 @@ struct threads {
 	bool late; /* the session is under way, so any of these threads may have inherited its events */
 	bool in_pid_namespace; /* some adopted process is */
 	struct buffer list;    /* of struct thread */
+	size_t n_known;        /* the first so many are from earlier scans, and sorted by pid and tid */
 	bool incomplete;       /* the last scan may have missed a thread */
 };
 
@@ -37,6 +38,7 @@ void threads_done(struct threads *threads);
 /* Appends the threads that are not yet listed. A descendant that may not be traced is a gap. */
 int threads_scan(struct threads *threads, struct gaps *gaps);
 
+/* At most once for each process in a scan. */
 int threads_adopt(struct threads *threads, const struct task *process);
 
 /*

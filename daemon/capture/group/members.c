@@ -31,7 +31,7 @@ struct members {
 	uint64_t overflows_seen; /* of the rings of records */
 	bool forks_unseen; /* some may have left no record, so the children of traced processes are looked for
 			      too */
-	bool unreadable;   /* some cgroup could not be listed, and a gap says so */
+	uint64_t detachments_seen;
 	unsigned n_adoptions;
 	uint64_t next_scan;
 	uint64_t next_check;
@@ -147,10 +147,29 @@ static bool belongs(const struct members *members, const struct member *member)
 {
 	if (members->order->spec.scope == SCOPE_CGROUP)
 		return is_in_cgroup(members, member);
-	if (is_named(members, member))
+	if (is_named(members, member) || survivors_include(&members->order->survivors, member->task.id))
 		return true;
 	return parent_of(members, member) &&
 	       (members->group->children || member->task.id.start_ticks >= members->order->adopt_since_ticks);
+}
+
+/* Tracing the broker or a worker would make more trace with each drain, and would deny an anchor its event.
+ */
+static bool is_part_of_sinkd(const struct member *member)
+{
+	struct task_status status;
+
+	return member->pid == getppid() ||
+	       (task_read_status(&member->task, &status) == 0 && status.parent == getppid());
+}
+
+/* For a process that has trace events. Unless it has inherited ours, someone else is tracing it. */
+static bool may_be_heir(const struct members *members, const struct member *member)
+{
+	const struct member *parent = parent_of(members, member);
+
+	return parent && parent->state != MEMBER_LEFT_OUT &&
+	       member->task.id.start_ticks >= parent->adopted_at_ticks;
 }
 
 static void admit_if_allowed(struct members *members, struct member *member)
@@ -164,14 +183,14 @@ static void admit_if_allowed(struct members *members, struct member *member)
 		member->verdict = verdict;
 	if (verdict != VERDICT_ALLOWED)
 		return;
-	member->late = !may_have_events(members, member);
+	member->part_of_sinkd = is_part_of_sinkd(member);
+	if (member->part_of_sinkd)
+		return;
 
-	/*
-	 * If it has events already, it has inherited them from a traced parent, or else someone else is
-	 * tracing it.
-	 */
-	const struct member *parent = member->late ? NULL : parent_of(members, member);
-	if (member->late || (parent && parent->state != MEMBER_LEFT_OUT))
+	member->late = !may_have_events(members, member);
+	member->adopted_at_ticks = member->late ? task_ticks_now() : 0;
+	if (member->late ? !members->started || !events_are_taken(members->collector->events, &member->task)
+			 : may_be_heir(members, member))
 		member->state = MEMBER_ADOPTING;
 }
 
@@ -211,18 +230,20 @@ static int consider(struct members *members, pid_t pid, struct member **ret)
 /* Where to begin looking. For several processes, the scan goes on from these through their children. */
 static int list_candidates(struct members *members, struct buffer *pids)
 {
+	const struct survivors *survivors = &members->order->survivors;
 	const struct member *member;
 
 	if (members->order->spec.scope == SCOPE_CGROUP) {
-		int r = cgroup_list_processes(members->cgroup_root, members->group->cgroup, pids);
-		if (r < 0 && !members->unreadable)
-			gaps_add(members->gaps, loss_now(SINKD_GAP_LEFT_OUT, true, SINKD_CPU_ANY),
-				 "some cgroups below the target cannot be listed: %s", strerror(-r));
-		members->unreadable |= r < 0;
+		if (cgroup_list_processes(members->cgroup_root, members->group->cgroup, pids) < 0)
+			gaps_add_lasting(
+				members->gaps,
+				"some cgroups below the target are too many to list, or closed to sinkd");
 		return pids->error;
 	}
 	for (size_t i = 0; !members->started && i < members->group->n_processes; i++)
 		buffer_append(pids, &members->group->processes[i].tid, sizeof(pid_t));
+	if (!members->started)
+		buffer_append(pids, survivors->pids, MIN(survivors->count, SURVIVORS_MAX) * sizeof(pid_t));
 	TAILQ_FOREACH(member, &members->roster.all, link)
 		if (member->state != MEMBER_TRACED || members->forks_unseen)
 			buffer_append(pids, &member->pid, sizeof(pid_t));
@@ -238,6 +259,19 @@ static bool wants_children(const struct members *members, const struct member *m
 	       (spec->inherit || (spec->group.children && !members->started));
 }
 
+/* At a privileged exec the kernel takes the events off, so that process has to be judged and adopted anew. */
+static void leave_out_detached(struct members *members)
+{
+	struct member *member;
+
+	if (members->detachments_seen == members->collector->tracker->n_detachments)
+		return;
+	members->detachments_seen = members->collector->tracker->n_detachments;
+	TAILQ_FOREACH(member, &members->roster.all, link)
+		if (member->state == MEMBER_TRACED && !may_have_events(members, member))
+			member->state = MEMBER_LEFT_OUT;
+}
+
 static int find_threads(struct thread_finder *finder, struct threads *threads)
 {
 	struct members *members = container_of(finder, struct members, finder);
@@ -245,7 +279,10 @@ static int find_threads(struct thread_finder *finder, struct threads *threads)
 
 	members->n_scans++;
 	forget_exited(members);
-	int r = note_forks(members) ?: list_candidates(members, &pids);
+	int r = note_forks(members);
+	leave_out_detached(members);
+	if (r >= 0)
+		r = list_candidates(members, &pids);
 	for (size_t i = 0; r >= 0 && i < PID_COUNT(&pids); i++) {
 		struct member *member;
 
@@ -290,7 +327,9 @@ static int adopt_newcomers(struct members *members)
 	int r = events_adopt(collector->events, &threads, members->gaps, &failure);
 	if (r < 0 || threads_count(&threads) == 0)
 		return r;
+	size_t start = collector->writer->frames.size;
 	r = segment_put_newcomers(&collector->writer->frames, collector->events, &threads);
+	collector_show_frames(collector, start);
 	if (r >= 0 && collector->started) {
 		tracker_set_live(collector->tracker, false);
 		r = events_switch(collector->events, collector->events->cpus, true) ?: collect(collector);
@@ -330,13 +369,15 @@ static uint64_t rest_after(uint64_t began, uint64_t least)
 int members_update(struct members *members)
 {
 	uint64_t began = now_nsec(CLOCK_MONOTONIC);
+	unsigned n_adoptions = members->n_adoptions;
 
 	int r = collect(members->collector);
 	members->forks_unseen |= members->collector->n_overflows != members->overflows_seen;
 	members->overflows_seen = members->collector->n_overflows;
 	if (r >= 0)
 		r = privilege_use(true) ?: adopt_newcomers(members);
-	members->forks_unseen = false;
+	/* A newcomer leaves no record of a child that it makes just before its tracking events come on. */
+	members->forks_unseen = members->n_adoptions != n_adoptions;
 	if (r >= 0 && members->order->spec.scope == SCOPE_CGROUP)
 		r = dismiss_leavers(members);
 	if (r >= 0 && members->n_adoptions > ADOPTIONS_MAX + members->roster.count) {
@@ -439,7 +480,7 @@ int members_start(struct members *members, int opened, struct failure *failure)
 	if (members->order->generation > 0 && members->order->spec.scope == SCOPE_PROCESSES &&
 	    members->order->spec.inherit)
 		gaps_add(members->gaps, loss_now(SINKD_GAP_LEFT_OUT, true, SINKD_CPU_ANY),
-			 "descendants whose parent has exited cannot be found again");
+			 "a descendant that was made and orphaned before this grant cannot be found");
 
 	finish_adoptions(members);
 	members->started = true;

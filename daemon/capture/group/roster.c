@@ -68,6 +68,7 @@ void member_describe(const struct member *member, char *buffer, size_t size)
 
 	text_append(buffer, size, "%sprocess %d (%s) %s", *buffer ? "; " : "", member->pid,
 		    text_escape(name, sizeof(name), member->name),
-		    member->verdict == VERDICT_ALLOWED ? "is traced by someone else"
-						       : verdict_describe(member->verdict));
+		    member->verdict != VERDICT_ALLOWED ? verdict_describe(member->verdict)
+		    : member->part_of_sinkd            ? "is part of sinkd"
+						       : "is traced by someone else");
 }

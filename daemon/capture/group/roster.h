@@ -19,6 +19,8 @@ struct member {
 	struct task task;
 	enum member_state state;
 	enum verdict verdict; /* why it is left out; VERDICT_ALLOWED if someone else traces it */
+	bool part_of_sinkd;
+	uint64_t adopted_at_ticks; /* 0 if it inherited its events; its older children have none of ours */
 	char name[16];
 	bool listed; /* by the scan that is under way */
 	bool late;   /* it ran without events before it was adopted */

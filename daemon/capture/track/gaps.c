@@ -28,6 +28,20 @@ void gaps_add(struct gaps *gaps, struct loss loss, const char *format, ...)
 	va_end(arguments);
 }
 
+static void repeat_lasting(struct gaps *gaps)
+{
+	if (gaps->lasting && gaps->slots[2 * SINKD_GAP_LEFT_OUT + 1].count == 0)
+		gaps_add(gaps, loss_now(SINKD_GAP_LEFT_OUT, true, SINKD_CPU_ANY), "%s", gaps->lasting);
+}
+
+void gaps_add_lasting(struct gaps *gaps, const char *text)
+{
+	if (gaps->lasting)
+		return;
+	gaps->lasting = text;
+	repeat_lasting(gaps);
+}
+
 static void put_slot(const struct gap_slot *slot, struct buffer *frames)
 {
 	char text[GAP_TEXT_MAX + 32];
@@ -54,6 +68,8 @@ static uint64_t due_at(const struct gap_slot *slot)
 
 void gaps_put(struct gaps *gaps, uint64_t now, bool all, struct buffer *frames)
 {
+	if (all)
+		repeat_lasting(gaps);
 	FOREACH_ELEMENT(slot, gaps->slots) {
 		if (slot->count == 0 || (!all && now < due_at(slot)))
 			continue;

@@ -30,6 +30,7 @@ struct gap_slot {
 
 struct gaps {
 	struct gap_slot slots[2 * GAP_CAUSES];
+	const char *lasting; /* see gaps_add_lasting */
 };
 
 /* A loss on no CPU in particular, from the given time until now. */
@@ -47,6 +48,12 @@ static inline struct loss loss_now(enum sinkd_gap_cause cause, bool possible, ui
 
 /* When losses are merged, the gap gets the first one's text and their count. */
 void gaps_add(struct gaps *gaps, struct loss loss, const char *format, ...) _printf_(3, 4);
+
+/*
+ * Some tasks may be left out for as long as this worker runs. A flight recorder forgets old gaps, so this one
+ * is written again at every stop and snapshot. The text must be static.
+ */
+void gaps_add_lasting(struct gaps *gaps, const char *text);
 
 /* Appends a GAP frame for each kind that is due, or for every kind. */
 void gaps_put(struct gaps *gaps, uint64_t now, bool all, struct buffer *frames);

@@ -81,9 +81,11 @@ bool record_is_deliverable(const struct record *record, bool kernel)
 {
 	bool user_mode = (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 
+	if (record->from_anchor)
+		return false;
 	switch (record->header.type) {
 	case PERF_RECORD_SAMPLE:
-		return kernel || (user_mode && record->ip >> 63 == 0);
+		return !record_is_hit(record) && (kernel || (user_mode && record->ip >> 63 == 0));
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 	case PERF_RECORD_ITRACE_START:

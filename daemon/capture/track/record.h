@@ -28,7 +28,8 @@ struct record {
 		uint64_t n_lost;       /* PERF_RECORD_LOST */
 		uint64_t ip;           /* PERF_RECORD_SAMPLE */
 	};
-	size_t position; /* of its bytes in the backlog */
+	bool from_anchor; /* of an exact drain, which is no part of the target */
+	size_t position;  /* of its bytes in the backlog */
 };
 
 /* -EBADMSG if the record is too short for its type. */
@@ -39,6 +40,17 @@ void record_set_id(uint8_t *bytes, uint64_t id);
 
 /* Whether it tells of names, mappings or namespaces. Later trace needs those even from while stopped. */
 bool record_describes_tasks(const struct record *record);
+
+/* What every sample begins with: the header, an id, an address, the task, the time and the CPU. */
+#define SAMPLE_HEAD_SIZE 48U
+
+/* Whether it is a sample of a trigger's event. Those of the sampling events have only a period after the
+ * head. */
+static inline bool record_is_hit(const struct record *record)
+{
+	return record->header.type == PERF_RECORD_SAMPLE &&
+	       record->header.size > SAMPLE_HEAD_SIZE + sizeof(uint64_t);
+}
 
 /* Whether readers may get the record. A sample at a kernel address needs `kernel`. */
 bool record_is_deliverable(const struct record *record, bool kernel);

@@ -17,6 +17,7 @@ static struct race *find_race(struct tracker *tracker, unsigned cpu)
 	for (unsigned other = 0; other < cpu; other++)
 		if (tracker->cpus[other].race && routes[other].device == routes[cpu].device)
 			return tracker->cpus[other].race;
+	tracker->races[tracker->n_races].sink = routes[cpu].sink;
 	return &tracker->races[tracker->n_races++];
 }
 
@@ -61,7 +62,8 @@ static uint64_t monotonic(const struct tracker *tracker, uint64_t perf_time)
 
 static struct moment moment_of(const struct record *record)
 {
-	return (struct moment){record->sample.time, record->sample.cpu, record->sample.tid};
+	return (struct moment){record->sample.time, record->sample.cpu, record->sample.tid,
+			       record->from_anchor};
 }
 
 static struct loss loss_at(const struct tracker *tracker, const struct record *record,
@@ -78,12 +80,12 @@ static void report_race(struct tracker *tracker, const struct race *race, uint64
 		.cause = SINKD_GAP_SINK_RACE,
 		.possible = possible,
 		.cpu = SINKD_CPU_ANY,
-		.from = MIN(monotonic(tracker, race->since), until),
+		.from = MIN(monotonic(tracker, race->judged_since), until),
 		.until = until,
 	};
 
 	gaps_add(tracker->gaps, loss, "tasks on several CPUs started or stopped together on %s, %s",
-		 tracker->spec->routes[race->last_stop.cpu].sink,
+		 race->sink,
 		 possible ? "where the kernel can drop their trace"
 			  : "and the kernel repeated a chunk in place of their trace");
 }
@@ -99,11 +101,24 @@ static void note_arrival(struct tracker *tracker, const struct record *record)
 	CPUSET_FOREACH(cpu, &tracker->target.waiting)
 		if (tracker->cpus[cpu].tid == record->sample.tid || cpu == record->sample.cpu)
 			cpuset_remove(&tracker->target.waiting, cpu);
+	if (!cpuset_has(&tracker->target.running, record->sample.cpu))
+		tracker->cpus[record->sample.cpu].came_at = record->sample.time;
 	cpuset_add(&tracker->target.running, record->sample.cpu);
 	tracker->cpus[record->sample.cpu].tid = record->sample.tid;
 	if (tracker->last_tid != 0 && tracker->last_tid != record->sample.tid)
 		tracker->last_company = monotonic(tracker, record->sample.time);
+	tracker->last_pid = record->sample.pid;
 	tracker->last_tid = record->sample.tid;
+}
+
+static void note_departure(struct tracker *tracker, const struct record *record)
+{
+	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
+
+	if (cpu->came_at > 0)
+		cpu->ran_nsec += record->sample.time - cpu->came_at;
+	cpu->came_at = 0;
+	cpuset_remove(&tracker->target.running, record->sample.cpu);
 }
 
 /* Whether a start filter has fired is kept in each CPU's event, so a task that moves leaves it behind. */
@@ -160,11 +175,11 @@ static void note_switch_in(struct tracker *tracker, const struct record *record)
 	note_arrival(tracker, record);
 	if (cpu->tracing) {
 		if (cpu->race)
-			race_switch_in(cpu->race, record->sample.cpu);
+			race_sighting(cpu->race, moment_of(record));
 	} else if (swapped) {
 		cpu->tracing = true;
 		if (cpu->race)
-			race_resume(cpu->race, record->sample.cpu);
+			race_resume(cpu->race, moment_of(record));
 	} else if (tracker->live) {
 		/* A truncation can turn an event off much later, and children inherit that. */
 		cpuset_add(&tracker->disabled, record->sample.cpu);
@@ -179,7 +194,7 @@ static void note_switch_out(struct tracker *tracker, const struct record *record
 {
 	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
 
-	cpuset_remove(&tracker->target.running, record->sample.cpu);
+	note_departure(tracker, record);
 	if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
 		cpuset_add(&tracker->target.waiting, record->sample.cpu);
 	cpu->tid = record->sample.tid;
@@ -190,13 +205,73 @@ static void note_switch_out(struct tracker *tracker, const struct record *record
 		suspect_race(tracker, record);
 }
 
+/* A task has written a record on a CPU where neither it nor the tracer was seen to start. */
+static void suspect_unseen_run(struct tracker *tracker, const struct record *record)
+{
+	struct loss loss = loss_at(tracker, record, tracker->last_truncation ?: SINKD_GAP_CAPTURE_FAILED);
+
+	loss.possible = true;
+	if (tracker->live && !tracker->awaits_exec && !tracker->forked_before_exec)
+		gaps_add(tracker->gaps, loss,
+			 "thread %" PRIu32 " ran on CPU %" PRIu32
+			 ", where the kernel did not start its tracer",
+			 record->sample.tid, record->sample.cpu);
+}
+
+/*
+ * An exiting task that is preempted leaves no switch records any more, so its EXIT may come from any CPU.
+ * That is wrong only if the task was last seen to switch out.
+ */
 static void note_exit(struct tracker *tracker, const struct record *record)
 {
 	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
 
-	cpuset_remove(&tracker->target.running, record->sample.cpu);
+	if (!cpu->tracing && record->sample.tid == tracker->absent_tid)
+		suspect_unseen_run(tracker, record);
+	note_departure(tracker, record);
 	cpu->tracing = cpu->just_left = false;
 	if (cpu->race && race_exit(cpu->race, moment_of(record)))
+		suspect_race(tracker, record);
+}
+
+/* The task has mapped a file, made another task or taken a new name. */
+static void note_activity(struct tracker *tracker, const struct record *record)
+{
+	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
+
+	if (!cpu->tracing)
+		suspect_unseen_run(tracker, record);
+	else if (cpu->race)
+		race_sighting(cpu->race, moment_of(record));
+}
+
+static void end_held_stops(struct tracker *tracker, uint64_t time)
+{
+	for (struct race *race = tracker->races; race < tracker->races + tracker->n_races; race++)
+		if (race_stops_are_over(race, tracker->held))
+			report_race(tracker, race, monotonic(tracker, time), true);
+	tracker->held = CPUS_NONE;
+}
+
+/* An anchor is one more user of the sink, so the races that open up when it is preempted are judged too. */
+static void note_anchor(struct tracker *tracker, const struct record *record)
+{
+	struct tracker_cpu *cpu = &tracker->cpus[record->sample.cpu];
+	bool lost = false;
+
+	if (record->sample.time > tracker->held_at)
+		end_held_stops(tracker, record->sample.time);
+	cpu->just_left = false;
+	if (record->header.type == PERF_RECORD_ITRACE_START) {
+		cpu->started = record->sample.time;
+		lost = race_start(cpu->race, moment_of(record));
+	} else if (record->header.type == PERF_RECORD_SWITCH) {
+		if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT)
+			lost = race_switch_out(cpu->race, moment_of(record));
+		else
+			race_sighting(cpu->race, moment_of(record));
+	}
+	if (lost)
 		suspect_race(tracker, record);
 }
 
@@ -223,6 +298,8 @@ void tracker_note_exec(struct tracker *tracker, const struct record *record)
 		(void)take_exec(tracker, tid);
 		if (tracker->n_execs < EXECS_MAX)
 			tracker->execs[tracker->n_execs++] = tid;
+	} else if (header->type == PERF_RECORD_FORK) {
+		tracker->forked_before_exec |= tracker->awaits_exec;
 	} else if (header->type == PERF_RECORD_MMAP2) {
 		(void)take_exec(tracker, tid);
 	} else if (header->type == PERF_RECORD_EXIT && take_exec(tracker, tid)) {
@@ -230,6 +307,7 @@ void tracker_note_exec(struct tracker *tracker, const struct record *record)
 		 * An EXIT before the new program's first mapping means that the kernel detached the
 		 * events.
 		 */
+		tracker->n_detachments++;
 		gaps_add(tracker->gaps, loss_at(tracker, record, SINKD_GAP_PRIVILEGED_EXEC),
 			 "process %" PRIu32
 			 " ran a setuid, privileged or unreadable program, which is not traced",
@@ -243,6 +321,8 @@ void tracker_lose_track(struct tracker *tracker)
 	cpuset_unite(&tracker->disabled, &tracker->covered);
 	tracker->last_truncation = SINKD_GAP_RECORDS_LOST;
 	tracker->n_execs = 0;
+	for (size_t i = 0; i < tracker->n_races; i++)
+		race_lose_track(&tracker->races[i]);
 }
 
 static void note_intrusion(struct tracker *tracker, const struct record *record)
@@ -257,6 +337,10 @@ void tracker_note(struct tracker *tracker, const struct record *record)
 	bool out = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
 	uint32_t type = record->header.type;
 
+	if (record->from_anchor) {
+		note_anchor(tracker, record);
+		return;
+	}
 	tracker_note_exec(tracker, record);
 	cpuset_add(&tracker->heard, record->sample.cpu);
 	if (type == PERF_RECORD_LOST) {
@@ -264,6 +348,11 @@ void tracker_note(struct tracker *tracker, const struct record *record)
 			 "the kernel dropped %" PRIu64 " records for lack of room", record->n_lost);
 		tracker_lose_track(tracker);
 	}
+	if (type == PERF_RECORD_SWITCH && out)
+		tracker->absent_tid = record->sample.tid;
+	else if ((type == PERF_RECORD_SWITCH || type == PERF_RECORD_ITRACE_START) &&
+		 record->sample.tid == tracker->absent_tid)
+		tracker->absent_tid = 0;
 	if (!cpuset_has(&tracker->covered, record->sample.cpu))
 		return;
 
@@ -278,6 +367,8 @@ void tracker_note(struct tracker *tracker, const struct record *record)
 		note_intrusion(tracker, record);
 	else if (type == PERF_RECORD_EXIT && tracker->spec->scope != SCOPE_CPUS)
 		note_exit(tracker, record);
+	else if (record_describes_tasks(record) && tracker->spec->scope != SCOPE_CPUS)
+		note_activity(tracker, record);
 }
 
 struct whereabouts tracker_foresee(const struct tracker *tracker, const struct backlog *backlog)
@@ -293,7 +384,7 @@ struct whereabouts tracker_foresee(const struct tracker *tracker, const struct b
 		if (type != PERF_RECORD_SWITCH && type != PERF_RECORD_ITRACE_START &&
 		    type != PERF_RECORD_EXIT)
 			continue;
-		if (!cpuset_has(&tracker->covered, cpu))
+		if (record->from_anchor || !cpuset_has(&tracker->covered, cpu))
 			continue;
 		cpuset_remove(&target.running, cpu);
 		cpuset_remove(&target.waiting, cpu);
@@ -362,10 +453,10 @@ bool tracker_note_chunk(struct tracker *tracker, const struct record *record, co
 		return false;
 	enum freshness copy =
 		cpu->race ? race_copy(cpu->race, moment_of(record), bytes, truncated) : COPY_FRESH;
-	if (copy != COPY_FRESH)
+	if (copy == COPY_DOUBTFUL || copy == COPY_REPEATED)
 		report_race(tracker, cpu->race, monotonic(tracker, record->sample.time),
 			    copy == COPY_DOUBTFUL);
-	return copy != COPY_REPEATED;
+	return copy == COPY_FRESH || copy == COPY_DOUBTFUL;
 }
 
 void tracker_listen(struct tracker *tracker, struct cpuset cpus)
@@ -381,6 +472,12 @@ void tracker_forget_silent(struct tracker *tracker, struct cpuset switched)
 void tracker_discount_hold(struct tracker *tracker, uint64_t nsec)
 {
 	tracker->last_company += nsec;
+}
+
+void tracker_note_held(struct tracker *tracker, struct cpuset cpus, const struct backlog *backlog)
+{
+	tracker->held = cpus;
+	tracker->held_at = backlog->newest;
 }
 
 void tracker_begin_pause(struct tracker *tracker, unsigned cpu, const struct backlog *backlog)
@@ -426,5 +523,6 @@ void tracker_end_disable(struct tracker *tracker, uint64_t now)
 	CPUSET_FOREACH(cpu, &tracker->covered)
 		tracker->cpus[cpu].tracing = tracker->cpus[cpu].just_left = false;
 	tracker->target = (struct whereabouts){0};
+	tracker->absent_tid = 0;
 	tracker->disabled = tracker->overrun = CPUS_NONE;
 }

@@ -13,6 +13,8 @@ struct tracker_cpu {
 	uint32_t tid;       /* the last traced task on the CPU */
 	uint64_t started;   /* when its tracer last started */
 	uint64_t paused_at; /* when a CPU-wide drain turned its tracer off, or 0 */
+	uint64_t came_at;   /* when a traced task last came in */
+	uint64_t ran_nsec;  /* by traced tasks in all, up to the last one that left */
 	bool tracing;
 	uint64_t left_at; /* when a traced task last switched out */
 	bool just_left;   /* no chunk and no other task has followed that switch */
@@ -39,13 +41,19 @@ struct tracker {
 	struct gaps *gaps;
 	struct cpuset covered;
 	struct cpuset used; /* CPUs that have traced a task */
+	struct cpuset held; /* as tracker_note_held was told */
+	uint64_t held_at;
 	uint32_t own_pid;
-	uint32_t last_tid;
+	uint32_t last_pid;
+	uint32_t last_tid;                    /* the traced task that last came in on any CPU */
+	uint32_t absent_tid;                  /* the one that last switched out, until it is back */
+	bool forked_before_exec;              /* and so there may be tasks whose events are rightly off */
 	int64_t clock_offset;                 /* from perf's clock to CLOCK_MONOTONIC */
 	bool live;                            /* every event should be enabled */
 	enum sinkd_gap_cause last_truncation; /* SINKD_GAP_UNKNOWN before the first */
 	uint32_t execs[EXECS_MAX];            /* tasks between an exec and its first mapping */
 	size_t n_execs;
+	uint64_t n_detachments; /* how often a privileged exec has cost a task its events */
 	struct race *races;
 	size_t n_races;
 	struct tracker_cpu cpus[CPUS_MAX];
@@ -79,6 +87,9 @@ void tracker_forget_silent(struct tracker *tracker, struct cpuset switched);
 /* Tasks that were held off their CPUs had no chance to run, so that time does not age last_company. */
 void tracker_discount_hold(struct tracker *tracker, uint64_t nsec);
 
+/* These CPUs are held until an anchor has started or stopped, and the backlog has had their last records. */
+void tracker_note_held(struct tracker *tracker, struct cpuset cpus, const struct backlog *backlog);
+
 /* CPU-wide tracing goes off on this CPU now, after every record that the backlog has had so far. */
 void tracker_begin_pause(struct tracker *tracker, unsigned cpu, const struct backlog *backlog);
 
@@ -91,7 +102,7 @@ void tracker_set_live(struct tracker *tracker, bool live);
 /* The worker has turned the trace events of these CPUs on again. */
 void tracker_note_enabled(struct tracker *tracker, struct cpuset cpus);
 
-/* Reports the races that may have struck the sinks that are now idle. */
+/* Reports the races that may have struck so far. Call it once the stops under way have had time to end. */
 void tracker_settle(struct tracker *tracker, uint64_t now);
 
 /* Call the first before all events are disabled, and the second after their last records. */

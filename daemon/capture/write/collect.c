@@ -16,6 +16,31 @@ void collector_set_started(struct collector *collector, bool started)
 	frame_put(&collector->writer->frames, SINKD_FRAME_WINDOW, &window, sizeof(window), NULL);
 }
 
+static void show_segment(struct collector *collector, struct frame_cursor segment)
+{
+	struct frame_cursor sections = {segment.data + sizeof(struct sinkd_wire_segment),
+					segment.size - sizeof(struct sinkd_wire_segment)},
+			    payload;
+	struct sinkd_wire_frame section;
+
+	while (frame_next(&sections, &section, &payload) > 0)
+		if (section.type == SINKD_SECTION_TASKS)
+			buffer_append(collector->for_triggers, payload.data, payload.size);
+}
+
+void collector_show_frames(struct collector *collector, size_t start)
+{
+	const struct buffer *written = &collector->writer->frames;
+	struct frame_cursor frames = {written->data + start, written->size - start}, payload;
+	struct sinkd_wire_frame frame;
+
+	while (collector->for_triggers && frame_next(&frames, &frame, &payload) > 0)
+		if (frame.type == SINKD_FRAME_SEGMENT)
+			show_segment(collector, payload);
+		else if (frame.type == SINKD_FRAME_RECORDS)
+			buffer_append(collector->for_triggers, payload.data, payload.size);
+}
+
 static int read_rings(struct collector *collector)
 {
 	CPUSET_FOREACH(cpu, &collector->events->cpus) {
@@ -84,6 +109,10 @@ static void put_chunk(struct collector *collector, const struct ring *ring, cons
 	};
 
 	chunk.sample.id = ring_announced_id(ring, chunk.sample.id);
+	if (record->from_anchor) {
+		chunk.sample.pid = collector->tracker->last_pid;
+		chunk.sample.tid = collector->tracker->last_tid;
+	}
 	CPUSET_FOREACH(cpu, &collector->events->covered)
 		if (routes[cpu].device == routes[ring->cpu].device &&
 		    collector->events->rings[cpu].trace_id != 0)
@@ -141,9 +170,13 @@ static void take_record(struct collector *collector, const struct record *record
 		tracker_note_exec(collector->tracker, record);
 	if (collector->forks && type == PERF_RECORD_FORK)
 		note_fork(collector, record);
+	if (collector->for_triggers &&
+	    (record_describes_tasks(record) || (collector->started && record_is_hit(record))))
+		buffer_append(collector->for_triggers, collector->backlog.bytes.data + record->position,
+			      record->header.size);
 	ring_note(ring, record);
 
-	bool always_on = record_describes_tasks(record) ||
+	bool always_on = record_describes_tasks(record) || record->from_anchor ||
 			 (type == PERF_RECORD_SWITCH && collector->events->style.merged);
 	collector->stray |= !collector->started && !always_on;
 }

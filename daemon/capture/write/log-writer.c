@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "clock.h"
 #include "fileio.h"
@@ -13,9 +14,12 @@
 #define PENDING_MAX (256 * KIB)
 /* How much more than it wrote the worker trims at once. Trimming a lot would delay the next drain. */
 #define TRIM_EXTRA (4 * MIB)
+/* With 4 KiB pages. The larger ones of other machines would hold more memory than they are worth. */
+#define HUGE_PAGE_SIZE (2 * MIB)
 /* Each report wakes the broker and every reader, so a trickle of trace is reported in batches. */
 #define REPORT_BYTES (128 * KIB)
 #define REPORT_INTERVAL_NSEC (NSEC_PER_SEC / 10)
+#define TRACED_REPORT_INTERVAL_NSEC (5 * NSEC_PER_SEC)
 
 int log_writer_open(struct log_writer *writer, uint64_t offset)
 {
@@ -44,8 +48,24 @@ void log_writer_close(struct log_writer *writer)
 	buffer_done(&writer->frames);
 }
 
+/*
+ * With huge=within_size, a file gets a huge page only where its size covers all of one. A short log stays in
+ * ordinary pages, and so does one that cannot be grown.
+ */
+static void grow_to_whole_page(struct log_writer *writer, uint64_t end)
+{
+	struct stat st;
+
+	if (writer->offset < HUGE_PAGE_SIZE || end <= writer->page_end)
+		return;
+	writer->page_end = align_up(end, HUGE_PAGE_SIZE);
+	if (fstat(CAPTURE_FD_LOG, &st) == 0 && st.st_blksize == HUGE_PAGE_SIZE)
+		(void)!ftruncate(CAPTURE_FD_LOG, (off_t)writer->page_end);
+}
+
 static void write_bytes(struct log_writer *writer, const uint8_t *bytes, size_t size)
 {
+	grow_to_whole_page(writer, writer->offset + size);
 	if (writer->error == 0)
 		writer->error = pwrite_full(CAPTURE_FD_LOG, bytes, size, writer->offset);
 	writer->offset += size;
@@ -113,7 +133,7 @@ void log_writer_end_frame(struct log_writer *writer, size_t start, const struct 
 		write_frames(writer);
 }
 
-static int send_report(struct log_writer *writer, struct capture_report *report)
+int log_writer_send(struct log_writer *writer, struct capture_report *report)
 {
 	bool failed = report->kind == CAPTURE_FAILED;
 
@@ -141,7 +161,7 @@ static int send_report(struct log_writer *writer, struct capture_report *report)
 
 int log_writer_report(struct log_writer *writer, enum capture_report_kind kind)
 {
-	return send_report(writer, &(struct capture_report){.kind = kind});
+	return log_writer_send(writer, &(struct capture_report){.kind = kind});
 }
 
 static uint64_t unreported(const struct log_writer *writer)
@@ -149,25 +169,39 @@ static uint64_t unreported(const struct log_writer *writer)
 	return writer->offset + writer->frames.size - writer->reported;
 }
 
+/* While the readers' own work makes trace, they get theirs as late as the log allows. */
+static bool spares_readers(const struct log_writer *writer)
+{
+	return writer->readers_are_traced && log_writer_room(writer) != UINT64_MAX;
+}
+
+static uint64_t report_due(const struct log_writer *writer)
+{
+	return writer->reported_at +
+	       (spares_readers(writer) ? TRACED_REPORT_INTERVAL_NSEC : REPORT_INTERVAL_NSEC);
+}
+
 int log_writer_report_soon(struct log_writer *writer)
 {
-	if (unreported(writer) < REPORT_BYTES &&
-	    now_nsec(CLOCK_MONOTONIC) < writer->reported_at + REPORT_INTERVAL_NSEC)
+	uint64_t batch = spares_readers(writer) ? log_writer_room(writer) / 2 : REPORT_BYTES;
+
+	if (unreported(writer) < batch && now_nsec(CLOCK_MONOTONIC) < report_due(writer))
 		return writer->error;
 	return log_writer_report(writer, CAPTURE_WROTE);
 }
 
 int log_writer_report_finish(struct log_writer *writer, bool tasks_alive)
 {
-	return send_report(writer,
-			   &(struct capture_report){.kind = CAPTURE_DONE, .tasks_alive = tasks_alive});
+	return log_writer_send(writer,
+			       &(struct capture_report){.kind = CAPTURE_DONE, .tasks_alive = tasks_alive});
 }
 
 void log_writer_report_failure(struct log_writer *writer, const struct failure *failure,
 			       enum sinkd_gap_cause outdated)
 {
-	(void)send_report(writer, &(struct capture_report){
-					  .kind = CAPTURE_FAILED, .outdated = outdated, .failure = *failure});
+	(void)log_writer_send(
+		writer,
+		&(struct capture_report){.kind = CAPTURE_FAILED, .outdated = outdated, .failure = *failure});
 }
 
 uint64_t log_writer_room(const struct log_writer *writer)
@@ -180,7 +214,7 @@ uint64_t log_writer_room(const struct log_writer *writer)
 uint64_t log_writer_next_due(const struct log_writer *writer)
 {
 	if (unreported(writer) > 0)
-		return writer->reported_at + REPORT_INTERVAL_NSEC;
+		return report_due(writer);
 	if (log_writer_room(writer) == UINT64_MAX ||
 	    writer->offset < writer->trim.end + 2 * writer->trim.unit)
 		return UINT64_MAX;

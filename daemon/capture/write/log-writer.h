@@ -15,8 +15,9 @@ struct log_gate {
 };
 
 struct log_writer {
-	struct log_gate *gate; /* may be NULL */
-	struct buffer frames;  /* not yet in the log */
+	struct log_gate *gate;   /* may be NULL */
+	bool readers_are_traced; /* in the kernel too, as they are in a CPU-wide session */
+	struct buffer frames;    /* not yet in the log */
 	struct buffer
 		copies; /* of struct copy: large chunks that have a place in the log, but are not yet in it */
 	struct copiers *copiers;
@@ -27,6 +28,7 @@ struct log_writer {
 	const struct capture_control *control;
 	struct log_trim trim;
 	uint64_t trimmed_at; /* the offset when the log was last trimmed */
+	uint64_t page_end;   /* of the huge page that the frames have reached, if the log can have one */
 	int error;           /* the first failure to write, after which nothing is written */
 };
 
@@ -44,6 +46,9 @@ void log_writer_sync(struct log_writer *writer);
 
 /* Writes the frames and tells the broker. CAPTURE_WROTE is left out when there is nothing new. */
 int log_writer_report(struct log_writer *writer, enum capture_report_kind kind);
+
+/* Likewise for a report that says more than its kind. */
+int log_writer_send(struct log_writer *writer, struct capture_report *report);
 
 /* Reports CAPTURE_WROTE, unless there was a report a moment ago and little has been written since. */
 int log_writer_report_soon(struct log_writer *writer);

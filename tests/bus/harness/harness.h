@@ -31,6 +31,7 @@ void select_tests(int argc, char **argv);
 
 /* `limits` is the inside of the configuration's "limits" object. */
 void world_start(const char *machine, const char *limits);
+void world_start_with_store(const char *machine, const char *limits); /* as under systemd */
 
 /* Fails unless the broker then exits cleanly, and so without a sanitizer's complaint. */
 int world_end(void **state);
@@ -160,6 +161,19 @@ void cue_opening(const struct client *target, struct cue cue);
 void capture(struct client *owner, const char *lease, uint32_t chunks, uint32_t size);
 
 bool process_exists(pid_t pid);
+bool process_is_stopped(pid_t pid);
+
+/* store.c: systemd's fd store. Each new broker is given what is in it. */
+
+size_t store_count(void);
+int store_find(const char *name);             /* borrowed; -1 if there is none */
+void store_replace(const char *name, int fd); /* takes over the fd; -1 only removes */
+
+/* These are for world.c. store_pass runs in the broker's process, and returns the first fd that is free. */
+void store_start(void);
+void store_prepare_passing(void);
+int store_pass(void);
+void store_end(void);
 
 /* stream.c */
 

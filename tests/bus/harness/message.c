@@ -30,6 +30,21 @@ uint64_t number(const char *text)
 	return value;
 }
 
+/* A list of kinds. Any but a crash is given a function. */
+static int append_triggers(sd_bus_message *message, const char *kinds)
+{
+	assert_ok(sd_bus_message_open_container(message, 'e', "sv"));
+	assert_ok(sd_bus_message_append(message, "s", "triggers"));
+	assert_ok(sd_bus_message_open_container(message, 'v', "aa{sv}"));
+	assert_ok(sd_bus_message_open_container(message, 'a', "a{sv}"));
+	for (char *rest = keep(strdup(kinds)), *kind; (kind = strsep(&rest, ","));)
+		assert_ok(sd_bus_message_append(message, "a{sv}", 2, "kind", "s", kind, "inode", "t",
+						(uint64_t)!streq(kind, "crash")));
+	assert_ok(sd_bus_message_close_container(message));
+	assert_ok(sd_bus_message_close_container(message));
+	return sd_bus_message_close_container(message);
+}
+
 static int append_option(sd_bus_message *message, const char *key, const char *value)
 {
 	uint64_t quantity;
@@ -43,6 +58,10 @@ static int append_option(sd_bus_message *message, const char *key, const char *v
 		return sd_bus_message_append(message, "{sv}", key, "h", (int)number(value));
 	if (streq(key, "pids"))
 		return sd_bus_message_append(message, "{sv}", key, "au", 1, (int)number(value));
+	if (streq(key, "triggers"))
+		return append_triggers(message, value);
+	if (streq(key, "kept"))
+		return sd_bus_message_append(message, "{sv}", key, "t", number(value));
 	if (streq(key, "sinks"))
 		return sd_bus_message_append(message, "{sv}", key, "as", 1, value);
 	if (strstr(key, "-usec"))

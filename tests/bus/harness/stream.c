@@ -143,6 +143,8 @@ static bool read_frame(struct stream *stream)
 		take_gap(stream, payload);
 	else if (frame.type == SINKD_FRAME_END)
 		take_end(stream, payload);
+	else if (frame.type == SINKD_FRAME_TRIGGER)
+		tell(stream, "trigger");
 	else if (frame.type == SINKD_FRAME_WINDOW)
 		tell(stream, "%s", ((const struct sinkd_wire_window *)payload)->started ? "start" : "stop");
 	else

@@ -67,3 +67,11 @@ bool process_exists(pid_t pid)
 	return read_text_at(AT_FDCWD, format("/proc/%d/stat", pid), text, sizeof(text)) == 0 &&
 	       !strstr(text, ") Z ");
 }
+
+bool process_is_stopped(pid_t pid)
+{
+	char text[512];
+
+	return read_text_at(AT_FDCWD, format("/proc/%d/stat", pid), text, sizeof(text)) == 0 &&
+	       strstr(text, ") T ");
+}

@@ -64,7 +64,7 @@ static pid_t spawn(const char *log, const char *const *arguments)
 	if (pid == 0) {
 		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(fd, STDERR_FILENO) >= 0 &&
 		    dup2(fd, STDOUT_FILENO) >= 0) {
-			closefrom(3);
+			closefrom(streq(log, "broker.log") ? store_pass() : 3);
 			execvp(arguments[0], (char *const *)arguments);
 		}
 		perror(arguments[0]);
@@ -114,6 +114,7 @@ static void start_bus(void)
 
 void broker_start(void)
 {
+	store_prepare_passing();
 	world.broker =
 		spawn("broker.log", (const char *[]){BROKER_PATH, "--sysfs", world.dir.path, "--config",
 						     SCRATCH_PATH(&world.dir, "sinkd.json"), NULL});
@@ -121,7 +122,7 @@ void broker_start(void)
 	       streq(property(MANAGER, "Version"), SINKD_VERSION)));
 }
 
-void world_start(const char *machine, const char *limits)
+static void prepare_world(const char *machine, const char *limits)
 {
 	world.dir = scratch_new();
 	scratch_copy_machine(&world.dir, machine);
@@ -133,6 +134,18 @@ void world_start(const char *machine, const char *limits)
 
 	start_bus();
 	world.observer = connect_as(ALICE);
+}
+
+void world_start(const char *machine, const char *limits)
+{
+	prepare_world(machine, limits);
+	broker_start();
+}
+
+void world_start_with_store(const char *machine, const char *limits)
+{
+	prepare_world(machine, limits);
+	store_start();
 	broker_start();
 }
 
@@ -210,6 +223,7 @@ int world_end(void **state _unused_)
 	if (world.bus > 0 && (status != 0 || getenv("SINKD_TEST_VERBOSE")))
 		(void)fprintf(stderr, "The broker ended with wait status %#x:\n%s", status, broker_log());
 
+	store_end();
 	clients_end();
 	if (world.bus > 0 && kill(world.bus, SIGKILL) == 0)
 		(void)waitpid(world.bus, NULL, 0);

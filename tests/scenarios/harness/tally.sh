@@ -5,10 +5,15 @@
 #
 # A call is counted at its call site, since trace can also resume at a function's first instruction. An
 # exception right after a call hides the destination, which is then taken from the site's other calls.
+#
+# perf 6.1 credits the last branch before a context switch to the next thread. Such a branch leads nowhere,
+# and is given back to the thread that last branched into its function.
 tally() {
-	perf script -f -i "$1" --itrace=b -F tid,ip,sym,symoff,addr "${@:2}" | awk '
+	perf script -f -i "$1" --itrace=b -F tid,ip,sym,symoff,addr "${@:2}" | awk -v version="${PERF_VERSION:-}" '
 		function name(symbol) { sub(/\+0x[0-9a-f]+$/, "", symbol); return symbol }
 		function in_kernel(address) { return length(address) == 16 }
+		version == "6.1" && $5 == "0" && name($3) in entered { $1 = entered[name($3)] }
+		version == "6.1" && $5 != "0" { entered[name($6)] = $1 }
 		$4 == "=>" && $2 != "0" { seen[$1 " " $2 " " $3 " " $5 " " $6]++ }
 		END {
 			for (branch in seen) {

@@ -11,6 +11,9 @@ TEST(user_trace_asks_for_nothing_from_the_kernel)
 
 	assert_false(role_is_used(&spec, ROLE_SAMPLE + 1));
 	for (enum role role = 0; role < ROLES; role++) {
+		if (role == ROLE_CRASH && !role_is_used(&spec, role))
+			continue;
+
 		struct perf_event_attr attr = attr_build(&spec, role, NULL).perf;
 
 		assert_true(attr.disabled && attr.exclude_kernel && attr.exclude_hv);

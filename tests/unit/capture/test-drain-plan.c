@@ -2,6 +2,10 @@
 /* Which CPUs a drain takes, and how long it holds them. CPUs 0-3 share one sink, and CPUs 4-7 another. */
 #include "plan.h"
 
+#include <sys/mman.h>
+
+#include "fileio.h"
+#include "idle.h"
 #include "patience.h"
 #include "testing.h"
 
@@ -37,6 +41,16 @@ TEST(only_a_sweep_of_several_cpus_on_one_sink_can_fail)
 	assert_false(plan_sweep_failed(&spec, cpus("1,5-6"), cpus("7")));
 }
 
+TEST(an_anchor_moves_on_and_avoids_the_target_if_it_can)
+{
+	assert_int_equal(plan_anchor(cpus("0-3"), cpus("0"), CPUS_MAX), 1);
+	assert_int_equal(plan_anchor(cpus("0-3"), cpus("0,2"), 1), 3);
+	assert_int_equal(plan_anchor(cpus("0-3"), cpus("0,2"), 3), 1);
+	assert_int_equal(plan_anchor(cpus("0-1"), cpus("0"), 1), 0);
+	assert_int_equal(plan_anchor(cpus("1"), CPUS_NONE, 1), 1);
+	assert_int_equal(plan_anchor(CPUS_NONE, CPUS_NONE, 1), CPUS_MAX);
+}
+
 TEST(the_cpus_of_a_sink_take_turns_at_being_free)
 {
 	unsigned turn = 0;
@@ -60,7 +74,7 @@ TEST(holds_begin_at_half_the_log_and_leave_the_target_a_thirteenth)
 		uint64_t end = patience_deadline(&patience, now);
 
 		if (end > now)
-			patience_note_hold(&patience, now, end);
+			patience_note_hold(&patience, now, end, 0);
 		held += end - now;
 		now = end;
 	}
@@ -77,11 +91,28 @@ TEST(only_a_stalled_reader_loses_its_free_cpus_to_an_escape)
 	assert_int_equal(patience_after_escape(&patience, 2 * NSEC_PER_SEC, 2 * NSEC_PER_SEC + 1000), 12000);
 }
 
+TEST(idle_time_includes_waiting_for_io_and_skips_offline_cpus)
+{
+	static const char text[] =
+		"cpu  9 9 9 9 9 9\ncpu0 1 2 3 40 5 6\ncpu2 0 0 0 7 0 0\nintr 1\ncpu3 0 0 0 1 0\n";
+	uint64_t idle[CPUS_MAX] = {0}, tick = NSEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK);
+	int fd = memfd_create("stat", 0);
+	char path[32];
+
+	assert_ok(write_full(fd, text, strlen(text)));
+	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	assert_ok(idle_times_read(path, idle));
+	assert_memory_equal(idle, ((uint64_t[]){45 * tick, 0, 7 * tick, 0}), 4 * sizeof(idle[0]));
+	(void)close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sweep_skips_sinks_that_drain_by_themselves_or_are_idle),
 		cmocka_unit_test(only_a_sweep_of_several_cpus_on_one_sink_can_fail),
+		cmocka_unit_test(an_anchor_moves_on_and_avoids_the_target_if_it_can),
+		cmocka_unit_test(idle_time_includes_waiting_for_io_and_skips_offline_cpus),
 		cmocka_unit_test(the_cpus_of_a_sink_take_turns_at_being_free),
 		cmocka_unit_test(holds_begin_at_half_the_log_and_leave_the_target_a_thirteenth),
 		cmocka_unit_test(only_a_stalled_reader_loses_its_free_cpus_to_an_escape),

@@ -65,11 +65,31 @@ TEST(a_stop_brings_out_every_kind_apart)
 	assert_int_equal(gap.flags, SINKD_GAP_POSSIBLE);
 }
 
+TEST(a_lasting_gap_comes_once_and_then_with_every_snapshot)
+{
+	_cleanup_buffer_ struct buffer frames = {0};
+	struct gaps gaps = {0};
+	struct sinkd_wire_gap gap;
+
+	for (uint64_t second = 1; second < 5; second++) {
+		gaps_add_lasting(&gaps, "missing");
+		gaps_put(&gaps, second * NSEC_PER_SEC, second > 2, &frames);
+	}
+
+	struct frame_cursor cursor = {frames.data, frames.size};
+	for (int i = 0; i < 3; i++) {
+		assert_string_equal(take_gap(&cursor, &gap), "missing");
+		assert_true(gap.cause == SINKD_GAP_LEFT_OUT && gap.flags == SINKD_GAP_POSSIBLE);
+	}
+	assert_int_equal(cursor.size, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_flood_becomes_one_gap_a_second),
 		cmocka_unit_test(a_stop_brings_out_every_kind_apart),
+		cmocka_unit_test(a_lasting_gap_comes_once_and_then_with_every_snapshot),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "blockers.h"
 #include "testing.h"
@@ -85,12 +88,64 @@ TEST(blockers_report_only_the_cpus_that_they_got)
 	blockers_free(blockers);
 }
 
+TEST(a_regrant_finds_a_survivor_but_not_the_heir_of_its_number)
+{
+	_cleanup_(task_done) struct task orphan = TASK_NONE;
+	struct gaps gaps = {0};
+	pid_t pids[2]; /* the target, and a process that does not descend from it */
+
+	FOREACH_ELEMENT(pid, pids) {
+		assert_ok(*pid = fork());
+		if (*pid == 0)
+			_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) ?: pause());
+	}
+	assert_ok(task_from_tid(pids[1], &orphan));
+	for (unsigned reused = 0; reused < 2; reused++) {
+		struct capture_order regrant = {
+			.spec = {.scope = SCOPE_PROCESS, .pid = pids[0], .inherit = true},
+			.generation = 1,
+			.survivors = {orphan.id.start_ticks - reused, 1, {pids[1]}},
+		};
+		_cleanup_(threads_done) struct threads threads = {.order = &regrant};
+
+		assert_ok(task_from_tid(pids[0], &threads.target));
+		assert_ok(threads_scan(&threads, &gaps));
+		assert_int_equal(threads_count(&threads), 2 - reused);
+	}
+	assert_null(gaps.lasting);
+	FOREACH_ELEMENT(pid, pids)
+		assert_true(kill(*pid, SIGKILL) == 0 && waitpid(*pid, NULL, 0) == *pid);
+}
+
+TEST(a_regrant_admits_to_threads_that_a_lone_thread_may_have_made)
+{
+	struct capture_order regrant = {.spec = {.scope = SCOPE_THREAD, .pid = getpid(), .inherit = true},
+					.generation = 1};
+	pthread_t thread;
+
+	quit = false;
+	assert_int_equal(pthread_create(&thread, NULL, spin, NULL), 0);
+	for (unsigned older = 0; older < 2; older++) {
+		_cleanup_(threads_done) struct threads threads = own_threads();
+		struct gaps gaps = {0};
+
+		regrant.adopt_since_ticks = older ? task_ticks_now() + 1 : 0;
+		threads.order = &regrant;
+		assert_ok(threads_scan(&threads, &gaps));
+		assert_int_equal(gaps.lasting == NULL, older);
+	}
+	quit = true;
+	assert_int_equal(pthread_join(thread, NULL), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_scan_that_missed_a_thread_says_so),
 		cmocka_unit_test(a_running_thread_gets_time_to_finish_a_clone),
 		cmocka_unit_test(blockers_report_only_the_cpus_that_they_got),
+		cmocka_unit_test(a_regrant_finds_a_survivor_but_not_the_heir_of_its_number),
+		cmocka_unit_test(a_regrant_admits_to_threads_that_a_lone_thread_may_have_made),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -183,6 +183,80 @@ TEST(an_exit_may_have_stopped_long_before_its_record)
 	assert_int_equal(count(SINKD_GAP_SINK_RACE, true), 1);
 }
 
+TEST(a_chunk_proves_that_an_exit_came_before_it)
+{
+	enter(0, 1);
+	enter(1, 2);
+	leave(0, 1);
+	assert_true(chunk(0, 1, "both"));
+	note(PERF_RECORD_EXIT, 0, 1, 2);
+	assert_true(ends_complete());
+}
+
+TEST(an_exit_is_safe_beside_a_task_that_ran_all_along)
+{
+	enter(0, 1);
+	enter(1, 2);
+	leave(0, 1);
+	enter(2, 3);
+	note(PERF_RECORD_EXIT, 0, 2, 3);
+	leave(1, 2);
+	enter(0, 1);
+	assert_true(chunk(1, 2, "all three"));
+	leave(0, 1);
+	assert_true(chunk(0, 1, "the first again"));
+	assert_true(ends_complete());
+}
+
+TEST(a_run_within_anothers_copy_is_a_possible_gap)
+{
+	enter(0, 1);
+	leave(0, 1);
+	enter(1, 2);
+	leave(1, 2);
+	assert_true(chunk(0, 1, "perhaps only the first"));
+	assert_int_equal(count(SINKD_GAP_SINK_RACE, true), 1);
+}
+
+static void run_exec(void)
+{
+	begin_start(0, 1);
+	note(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, 0, 1);
+	note(PERF_RECORD_MMAP2, 0, 0, 1);
+}
+
+TEST(a_task_that_turns_up_without_its_tracer_is_a_possible_gap)
+{
+	static const uint32_t types[] = {PERF_RECORD_MMAP2, PERF_RECORD_FORK, PERF_RECORD_EXIT};
+
+	FOREACH_ELEMENT(type, types) {
+		use_sinks(DEVICE_ETR, N_CPUS);
+		run_exec();
+		leave(0, 1);
+		assert_true(chunk(0, 1, "the loader"));
+		note(*type, 0, 1, 1);
+		assert_int_equal(count(SINKD_GAP_CAPTURE_FAILED, true), 1);
+	}
+}
+
+TEST(records_that_rightly_come_without_a_tracer_are_no_gap)
+{
+	note(PERF_RECORD_MMAP2, 0, 0, 1); /* before the exec */
+	run_exec();
+	assert_true(chunk(0, 1, "to the end"));
+	enter(0, 2); /* preempts the exit */
+	leave(0, 2);
+	assert_true(chunk(0, 2, "another"));
+	note(PERF_RECORD_EXIT, 0, 0, 1);
+	assert_true(ends_complete());
+
+	use_sinks(DEVICE_ETR, N_CPUS);
+	note(PERF_RECORD_FORK, 0, 0, 1);
+	run_exec();
+	note(PERF_RECORD_MMAP2, 0, 1, 2); /* a child from before the exec */
+	assert_true(ends_complete());
+}
+
 TEST(a_repeated_chunk_is_dropped_and_is_a_gap)
 {
 	enter(0, 1);
@@ -339,6 +413,8 @@ enum step {
 	STEP_LOG_START,
 	STEP_TAKE_SINK,
 	STEP_SWITCH_IN,
+	STEP_SWAP_OUT,
+	STEP_SWAP_IN,
 	STEP_RUN,
 	STEP_SWITCH_OUT,
 	STEP_TEST_LAST,
@@ -351,6 +427,8 @@ enum step {
 struct model_task {
 	enum step step;
 	unsigned runs_left;
+	unsigned n_swaps;
+	bool swapping;
 	bool copying;
 };
 
@@ -359,6 +437,7 @@ struct model {
 	unsigned seed;
 	unsigned users;
 	bool capturing;
+	bool disables; /* the tasks' last stops come from the worker, and not from their exits */
 	char sink[32]; /* one letter for each run */
 	unsigned n_traced;
 	unsigned n_delivered;
@@ -377,7 +456,7 @@ static void model_step(struct model *model, unsigned cpu)
 {
 	struct model_task *task = &model->tasks[cpu];
 	bool exiting = task->runs_left == 1;
-	uint32_t tid = cpu + 1;
+	uint32_t tid = cpu + 1 + N_CPUS * task->n_swaps;
 
 	if (task->step == STEP_LOG_START) {
 		begin_start(cpu, tid);
@@ -386,8 +465,19 @@ static void model_step(struct model *model, unsigned cpu)
 		model->capturing = true;
 	} else if (task->step == STEP_SWITCH_IN) {
 		switch_in(cpu, tid);
+	} else if (task->step == STEP_SWAP_OUT && rand_r(&model->seed) % 8 == 0) {
+		task->swapping = true;
+		task->n_swaps++;
+		leave(cpu, tid);
+	} else if (task->step == STEP_SWAP_IN && task->swapping) {
+		task->swapping = false;
+		switch_in(cpu, tid);
 	} else if (task->step == STEP_RUN) {
 		model_run(model);
+		if (rand_r(&model->seed) % 4 == 0)
+			note(PERF_RECORD_MMAP2, 0, cpu, tid);
+	} else if (task->step == STEP_SWITCH_OUT && exiting && model->disables) {
+		tracker_begin_disable(&tracker);
 	} else if (task->step == STEP_SWITCH_OUT && !exiting) {
 		leave(cpu, tid);
 	} else if (task->step == STEP_TEST_LAST) {
@@ -398,7 +488,10 @@ static void model_step(struct model *model, unsigned cpu)
 	} else if (task->step == STEP_LET_GO) {
 		model->users--;
 	} else if (task->step == STEP_LOG_EXIT && exiting) {
-		note(PERF_RECORD_EXIT, 0, cpu, tid);
+		if (!model->disables)
+			note(PERF_RECORD_EXIT, 0, cpu, tid);
+		else if (rand_r(&model->seed) % 2 == 0)
+			leave(cpu, tid);
 	}
 	task->step = (task->step + 1) % STEPS;
 	task->runs_left -= task->step == 0;
@@ -409,7 +502,7 @@ TEST(no_interleaving_loses_trace_unnoticed)
 	unsigned n_lossy = 0, n_complete = 0;
 
 	for (unsigned seed = 0; seed < 30000; seed++) {
-		struct model model = {.seed = seed};
+		struct model model = {.seed = seed, .disables = seed % 4 == 0};
 		unsigned n_tasks = 2 + seed % 3, steps_left = 0;
 
 		use_sinks(DEVICE_ETR, N_CPUS);
@@ -446,6 +539,11 @@ int main(void)
 		cmocka_unit_test_setup(stopping_together_at_the_end_is_noticed, set_up),
 		cmocka_unit_test_setup(a_task_that_is_only_starting_vouches_for_nothing, set_up),
 		cmocka_unit_test_setup(an_exit_may_have_stopped_long_before_its_record, set_up),
+		cmocka_unit_test_setup(a_chunk_proves_that_an_exit_came_before_it, set_up),
+		cmocka_unit_test_setup(an_exit_is_safe_beside_a_task_that_ran_all_along, set_up),
+		cmocka_unit_test_setup(a_run_within_anothers_copy_is_a_possible_gap, set_up),
+		cmocka_unit_test_setup(a_task_that_turns_up_without_its_tracer_is_a_possible_gap, set_up),
+		cmocka_unit_test_setup(records_that_rightly_come_without_a_tracer_are_no_gap, set_up),
 		cmocka_unit_test_setup(a_repeated_chunk_is_dropped_and_is_a_gap, set_up),
 		cmocka_unit_test_setup(identical_runs_far_apart_are_both_kept, set_up),
 		cmocka_unit_test_setup(a_start_behind_an_empty_copy_is_a_possible_gap, set_up),

@@ -3,7 +3,7 @@
  * Drives the worker's events, drains and log against the model. A task makes 100 KB of trace a
  * millisecond.
  */
-#include "model.h"
+#include "model/model.h"
 
 #include "testing.h"
 
@@ -19,11 +19,11 @@ static void assert_whole(const struct outcome *run)
 
 TEST(every_strategy_keeps_ten_buffers_of_trace)
 {
-	for (unsigned i = 0; i < 12; i++) {
+	for (unsigned i = 0; i < 18; i++) {
 		struct outcome run = model_run((struct machine){
 			.scope = i % 2 ? SCOPE_CPUS : SCOPE_PROCESS,
-			.drain = i / 2 % 2 ? DRAIN_GAPLESS : DRAIN_AUTO,
-			.cpus_per_sink = 1U << i / 4,
+			.drain = (enum drain_mode[]){DRAIN_AUTO, DRAIN_GAPLESS, DRAIN_EXACT}[i / 2 % 3],
+			.cpus_per_sink = 1U << i / 6,
 			.n_tasks = 3,
 			.run_nsec = 100 * MSEC,
 		});
@@ -93,6 +93,51 @@ TEST(only_several_busy_trbes_are_copied_by_several_threads)
 	assert_int_equal(run.n_threads, 4);
 }
 
+TEST(brakes_need_leave_and_then_guard_every_cpu)
+{
+	struct machine machine = {.n_cpus = 8, TRBES, .n_tasks = 2, .run_nsec = 30 * MSEC};
+	struct outcome run = model_run(machine);
+
+	assert_false(run.has_brakes);
+	assert_int_equal(run.most_guarded, 2);
+
+	machine.may_brake = true;
+	run = model_run(machine);
+	assert_true(run.has_brakes);
+	assert_int_equal(run.most_guarded, 8);
+}
+
+TEST(kernel_trace_is_drained_only_when_the_sink_shows_the_need)
+{
+	struct machine machine = {
+		.scope = SCOPE_CPUS, .kernel = true, .bytes_per_usec = 10, .run_nsec = 500 * MSEC};
+	struct outcome run = model_run(machine);
+
+	assert_int_equal(run.kept, run.made);
+	assert_int_equal(run.n_gaps, run.gaps[SINKD_GAP_DRAIN_WINDOW]);
+	assert_in_range(run.n_chunks, run.made / MIB, run.made / (MIB / 2));
+
+	for (machine.write_pointer = POINTER_STANDS_STILL; machine.write_pointer <= POINTER_SCATTERED;
+	     machine.write_pointer++) {
+		run = model_run(machine);
+		assert_int_equal(run.kept, run.made);
+		assert_true(run.n_chunks > run.made / (MIB / 8));
+	}
+}
+
+TEST(readers_that_are_traced_themselves_get_large_batches_in_time)
+{
+	struct machine machine = {TRBES, .scope = SCOPE_CPUS, .bytes_per_usec = 10, .reader_per_usec = 100,
+				  .run_nsec = 1000 * MSEC};
+
+	assert_true(model_run(machine).n_reports > 50);
+	machine.kernel = true;
+	struct outcome run = model_run(machine);
+	assert_whole(&run);
+	assert_false(run.outran_the_reader);
+	assert_in_range(run.n_reports, 5, 15);
+}
+
 TEST(a_cpu_wide_drain_takes_as_few_cpus_as_it_can)
 {
 	struct machine machine = {
@@ -148,7 +193,7 @@ TEST(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk)
 	assert_whole(&run);
 }
 
-TEST(only_gapless_waits_for_a_slow_reader)
+TEST(only_gapless_and_exact_wait_for_a_slow_reader)
 {
 	for (unsigned cpus_per_sink = 1; cpus_per_sink <= 4; cpus_per_sink *= 4) {
 		struct machine machine = {.cpus_per_sink = cpus_per_sink,
@@ -157,11 +202,99 @@ TEST(only_gapless_waits_for_a_slow_reader)
 					  .run_nsec = 100 * MSEC};
 
 		assert_true(model_run(machine).outran_the_reader);
-		machine.drain = DRAIN_GAPLESS;
+		for (unsigned exact = 0; exact < 2; exact++) {
+			machine.drain = exact ? DRAIN_EXACT : DRAIN_GAPLESS;
+			struct outcome run = model_run(machine);
+
+			assert_whole(&run);
+			assert_false(run.outran_the_reader);
+		}
+	}
+}
+
+/* The reader takes a tenth of what the task makes, so a hold that keeps up with it must take nine tenths. */
+TEST(a_slow_reader_does_not_stall_another_users_task)
+{
+	for (unsigned exact = 0; exact < 2; exact++) {
+		struct machine machine = {.drain = exact ? DRAIN_EXACT : DRAIN_GAPLESS,
+					  .bytes_per_usec = 20,
+					  .reader_per_usec = 2,
+					  .run_nsec = 600 * MSEC};
+
+		assert_false(model_run(machine).outran_the_reader);
+		machine.has_neighbour = true;
 		struct outcome run = model_run(machine);
+		assert_whole(&run);
+		assert_in_range(run.neighbour_stall, 1, 30 * MSEC);
+		assert_true(run.neighbour_ran > run.elapsed / 5);
+	}
+}
+
+/* That time is neither idle nor the target's, but no other task wants the CPU, so the holds need not give
+ * way. */
+TEST(a_slow_stop_is_not_taken_for_other_work)
+{
+	for (unsigned exact = 0; exact < 2; exact++) {
+		struct outcome run = model_run((struct machine){.drain = exact ? DRAIN_EXACT : DRAIN_GAPLESS,
+								.stop_nsec = 8 * MSEC,
+								.bytes_per_usec = 20,
+								.reader_per_usec = 2,
+								.run_nsec = 600 * MSEC});
+
 		assert_whole(&run);
 		assert_false(run.outran_the_reader);
 	}
+}
+
+/* Each task is bound to its CPU, so with as many tasks as CPUs, the anchor is always in one's way. */
+TEST(only_exact_keeps_tasks_that_stop_together)
+{
+	for (unsigned cpus_per_sink = 2; cpus_per_sink <= 4; cpus_per_sink *= 2) {
+		struct machine machine = {.drain = DRAIN_GAPLESS,
+					  .cpus_per_sink = cpus_per_sink,
+					  .n_tasks = 4,
+					  .burst_nsec = 3 * MSEC,
+					  .bytes_per_usec = 20,
+					  .run_nsec = 100 * MSEC};
+		struct outcome run = model_run(machine);
+
+		assert_true(run.kept < run.made && run.gaps[SINKD_GAP_SINK_RACE] > 0);
+		machine.drain = DRAIN_EXACT;
+		run = model_run(machine);
+		assert_whole(&run);
+		assert_int_equal(run.most_anchors, 4 / cpus_per_sink);
+		assert_in_range(run.longest_anchorage, 1, 10 * MSEC);
+		assert_int_equal(run.n_foreign, 0);
+	}
+}
+
+TEST(a_race_while_the_anchor_is_preempted_is_reported)
+{
+	struct outcome run = model_run((struct machine){.drain = DRAIN_EXACT,
+							.n_tasks = 2,
+							.burst_nsec = 3 * MSEC,
+							.preempts_anchors = true,
+							.run_nsec = 30 * MSEC});
+
+	assert_true(run.kept < run.made && run.gaps[SINKD_GAP_SINK_RACE] > 0);
+}
+
+TEST(an_anchor_leaves_nothing_behind)
+{
+	struct machine machine = {.drain = DRAIN_EXACT,
+				  .on_exec = true,
+				  .leaves_a_child = true,
+				  .sleep_nsec = 500 * MSEC,
+				  .run_nsec = MSEC};
+	struct outcome run = model_run(machine);
+
+	assert_whole(&run);
+	assert_in_range(run.n_chunks, 1, 2);
+	assert_int_equal(run.most_anchors, 1);
+	assert_int_equal(run.n_anchors, 0);
+
+	machine.cpus_per_sink = 1;
+	assert_int_equal(model_run(machine).most_anchors, 0);
 }
 
 TEST(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer)
@@ -262,12 +395,20 @@ int main(void)
 		cmocka_unit_test(a_trbe_pauses_once_a_lap_and_that_is_one_gap),
 		cmocka_unit_test(without_a_timer_a_trbe_wakes_the_worker_at_each_half),
 		cmocka_unit_test(only_several_busy_trbes_are_copied_by_several_threads),
+		cmocka_unit_test(brakes_need_leave_and_then_guard_every_cpu),
+		cmocka_unit_test(kernel_trace_is_drained_only_when_the_sink_shows_the_need),
+		cmocka_unit_test(readers_that_are_traced_themselves_get_large_batches_in_time),
 		cmocka_unit_test(a_cpu_wide_drain_takes_as_few_cpus_as_it_can),
 		cmocka_unit_test(slow_stops_at_most_double_the_targets_time),
 		cmocka_unit_test(slow_stops_are_rare_while_the_buffer_allows),
 		cmocka_unit_test(gapless_pays_for_slow_stops_instead_of_losing_trace),
 		cmocka_unit_test(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk),
-		cmocka_unit_test(only_gapless_waits_for_a_slow_reader),
+		cmocka_unit_test(only_gapless_and_exact_wait_for_a_slow_reader),
+		cmocka_unit_test(a_slow_reader_does_not_stall_another_users_task),
+		cmocka_unit_test(a_slow_stop_is_not_taken_for_other_work),
+		cmocka_unit_test(only_exact_keeps_tasks_that_stop_together),
+		cmocka_unit_test(a_race_while_the_anchor_is_preempted_is_reported),
+		cmocka_unit_test(an_anchor_leaves_nothing_behind),
 		cmocka_unit_test(a_worker_sleeps_with_a_few_threads_and_watches_many_by_timer),
 		cmocka_unit_test(too_many_threads_are_refused_before_any_event_is_opened),
 		cmocka_unit_test(a_trickle_of_trace_is_reported_ten_times_a_second),

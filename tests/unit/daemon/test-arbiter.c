@@ -8,6 +8,7 @@
 #include "text.h"
 
 #define FOREVER USEC_INFINITY
+#define SLICE 1000
 
 enum {
 	ALICE = 1000,
@@ -34,6 +35,7 @@ static int submit_request(struct lease *lease, uint64_t now, uint64_t devices, s
 	request.claim = &lease->claim;
 	request.duration_usec = request.duration_usec ?: FOREVER;
 	request.contested_usec = 300;
+	request.slice_usec = request.slice_usec ?: SLICE;
 	return arbiter_submit(arbiter, &request, now, &lease->ticket, &blocker);
 }
 
@@ -176,6 +178,110 @@ TEST(background_yields_and_resumes)
 	expect(100, "grant b, expire a");
 }
 
+static void hand_over(struct lease *from, struct lease *to, uint64_t now)
+{
+	char yield[] = "yield ?", grant[] = "grant ?";
+
+	yield[6] = (char)('a' + (from - leases));
+	grant[6] = (char)('a' + (to - leases));
+	expect(now, yield);
+	ticket_yielded(from->ticket);
+	expect(now, grant);
+	ticket_ready(to->ticket, now);
+}
+
+TEST(endless_background_leases_go_round)
+{
+	for (struct lease *lease = a; lease <= c; lease++)
+		assert_ok(submit(lease, 0, 1, ALICE, BACKGROUND, .wait_usec = FOREVER));
+	expect(0, "grant a");
+	ticket_ready(a->ticket, 5 * SLICE);
+	assert_int_equal(arbiter_next_wakeup(arbiter), 6 * SLICE);
+	expect(6 * SLICE - 1, "");
+	hand_over(a, b, 6 * SLICE);
+	hand_over(b, c, 7 * SLICE);
+	hand_over(c, a, 8 * SLICE);
+
+	release(b);
+	release(c);
+	expect(100 * SLICE, "");
+	assert_int_equal(arbiter_next_wakeup(arbiter), FOREVER);
+	assert_int_equal(submit(b, 100 * SLICE, 1, BOB, BACKGROUND), -EBUSY);
+}
+
+TEST(a_short_lease_runs_whole_and_cannot_starve_an_endless_one)
+{
+	assert_ok(submit(a, 0, 1, ALICE, BACKGROUND));
+	expect(0, "grant a");
+	ticket_ready(a->ticket, 0);
+	assert_ok(submit(b, 1, 1, BOB, BACKGROUND, .duration_usec = 5 * SLICE, .planned_usec = 5 * SLICE));
+	hand_over(a, b, 1);
+	expect(5 * SLICE, "");
+	expect(5 * SLICE + 1, "expire b");
+	release(b);
+	expect(6 * SLICE, "grant a");
+	ticket_ready(a->ticket, 6 * SLICE);
+
+	assert_int_equal(submit(b, 6 * SLICE, 1, BOB, BACKGROUND, .planned_usec = 1), -EBUSY);
+	assert_ok(submit(b, 6 * SLICE, 1, BOB, BACKGROUND, .planned_usec = 1, .wait_usec = FOREVER));
+	expect(7 * SLICE - 1, "");
+	hand_over(a, b, 7 * SLICE);
+}
+
+TEST(renewing_does_not_lengthen_a_turn)
+{
+	assert_ok(submit(a, 0, 1, ALICE, BACKGROUND, .duration_usec = 2 * SLICE, .planned_usec = 2 * SLICE));
+	assert_ok(submit(b, 0, 1, BOB, BACKGROUND, .wait_usec = FOREVER));
+	expect(0, "grant a");
+	ticket_ready(a->ticket, 0);
+	ticket_renew(a->ticket, SLICE);
+	ticket_ready(a->ticket, SLICE);
+	hand_over(a, b, 2 * SLICE);
+}
+
+TEST(a_holder_that_never_becomes_ready_loses_its_turn)
+{
+	assert_ok(submit(a, 0, 1, ALICE, BACKGROUND));
+	assert_ok(submit(b, 0, 1, BOB, BACKGROUND, .wait_usec = FOREVER));
+	expect(0, "grant a");
+	expect(TURN_OPENING_USEC - 1, "");
+	hand_over(a, b, TURN_OPENING_USEC);
+}
+
+TEST(an_infinite_slice_yields_only_to_the_foreground)
+{
+	assert_ok(submit(a, 0, 1, ALICE, BACKGROUND, .slice_usec = FOREVER));
+	expect(0, "grant a");
+	ticket_ready(a->ticket, 0);
+	assert_ok(submit(b, 0, 1, BOB, BACKGROUND, .wait_usec = FOREVER, .planned_usec = 1));
+	expect(USEC_PER_HOUR, "");
+	assert_ok(submit(c, USEC_PER_HOUR, 1, BOB, NORMAL));
+	hand_over(a, c, USEC_PER_HOUR);
+}
+
+TEST(no_sink_lies_idle_for_a_background_lease_that_cannot_run)
+{
+	assert_ok(submit(a, 0, 2, ALICE, NORMAL));
+	assert_ok(submit(b, 0, 3, BOB, BACKGROUND, .wait_usec = FOREVER));
+	assert_ok(submit(c, 0, 1, CAROL, BACKGROUND));
+	expect(0, "grant a, grant c");
+	ticket_ready(c->ticket, 0);
+	expect(9 * SLICE, "");
+	release(a);
+	hand_over(c, b, 9 * SLICE);
+}
+
+TEST(frequent_foreground_leases_favour_no_background_one)
+{
+	assert_ok(submit(a, 0, 1, ALICE, BACKGROUND));
+	assert_ok(submit(b, 0, 1, BOB, BACKGROUND, .wait_usec = FOREVER));
+	expect(0, "grant a");
+	assert_ok(submit(c, 1, 1, CAROL, NORMAL));
+	hand_over(a, c, 1);
+	release(c);
+	expect(2, "grant b");
+}
+
 TEST(the_queue_has_a_limit)
 {
 	for (unsigned i = 0; i < TICKETS_MAX; i++)
@@ -218,6 +324,14 @@ int main(void)
 		cmocka_unit_test_teardown(queueing_behind_oneself_reserves_nothing_for_ever, teardown),
 		cmocka_unit_test_teardown(a_waiter_whose_time_is_up_costs_the_holder_nothing, teardown),
 		cmocka_unit_test_teardown(background_yields_and_resumes, teardown),
+		cmocka_unit_test_teardown(endless_background_leases_go_round, teardown),
+		cmocka_unit_test_teardown(a_short_lease_runs_whole_and_cannot_starve_an_endless_one,
+					  teardown),
+		cmocka_unit_test_teardown(renewing_does_not_lengthen_a_turn, teardown),
+		cmocka_unit_test_teardown(a_holder_that_never_becomes_ready_loses_its_turn, teardown),
+		cmocka_unit_test_teardown(an_infinite_slice_yields_only_to_the_foreground, teardown),
+		cmocka_unit_test_teardown(no_sink_lies_idle_for_a_background_lease_that_cannot_run, teardown),
+		cmocka_unit_test_teardown(frequent_foreground_leases_favour_no_background_one, teardown),
 		cmocka_unit_test_teardown(the_queue_has_a_limit, teardown),
 		cmocka_unit_test_teardown(charges_are_per_uid_and_resource, teardown),
 	};

@@ -29,8 +29,14 @@ static const struct limits *limits_of(const char *text, uid_t uid)
 
 TEST(built_in_limits)
 {
-	const struct limits expected = {
-		4, 8, 256 * MIB, 32 * MIB, 5 * USEC_PER_MINUTE, USEC_PER_HOUR, 10 * USEC_PER_MINUTE};
+	const struct limits expected = {4,
+					8,
+					256 * MIB,
+					32 * MIB,
+					5 * USEC_PER_MINUTE,
+					10 * USEC_PER_SEC,
+					USEC_PER_HOUR,
+					10 * USEC_PER_MINUTE};
 
 	assert_memory_equal(limits_of("{}", 0), &expected, sizeof(expected));
 	assert_string_equal(policy.group_name, "sinkd");
@@ -155,6 +161,8 @@ TEST(a_fault_is_named_by_its_key_or_its_line_and_column)
 		{"{\"limits\": {\"log-size\": \"unlimited\"}}", "limits.log-size: expected a size from"},
 		{"{\"limits\": {\n\"log-size\": \"1G\",\n\"leases\": 1}}",
 		 "f: limits.log-size: no lease would fit"},
+		{"{\"limits\": {\"slice-time\": 0.05}}",
+		 "limits.slice-time: expected a time of 100ms or more"},
 		{"{\"limits\": {\"detached-time\": 0}}", "limits.detached-time: expected a time above 0"},
 		{"{\"limits\": {\"contested-time\": 9223372036854775807}}",
 		 "limits.contested-time: expected"},

@@ -83,6 +83,20 @@ DEFINE_CLEANUP(struct taskmap *, taskmap_free)
 	_cleanup_(taskmap_freep) struct taskmap *map = NULL; \
 	assert_ok(taskmap_new(size_max, &map))
 
+TEST(a_name_follows_execs_and_outlasts_its_task)
+{
+	char name[16] = "unknown";
+	NEW_MAP(map, MIB);
+
+	taskmap_find_name(map, 10, 10, name, sizeof(name));
+	assert_string_equal(name, "unknown");
+	exec_as(map, 10, "sinkctl", "a.so");
+	exec_as(map, 10, "app", "b.so");
+	exit_thread(map, 10, 10);
+	taskmap_find_name(map, 10, 10, name, sizeof(name));
+	assert_string_equal(name, "app");
+}
+
 TEST(an_exec_replaces_the_process)
 {
 	NEW_MAP(map, MIB);
@@ -181,9 +195,25 @@ TEST(a_record_that_overruns_is_left_out)
 	assert_holds(map, "");
 }
 
+TEST(a_process_lives_while_any_of_its_threads_does)
+{
+	NEW_MAP(map, MIB);
+	pid_t pids[3] = {0};
+
+	exec_as(map, 10, "sh", "sh.so");
+	for (uint32_t pid = 20; pid <= 40; pid += 10)
+		fork_from(map, 10, pid, pid);
+	fork_from(map, 30, 30, 31);
+	exit_thread(map, 20, 20);
+	exit_thread(map, 30, 30);
+	assert_int_equal(taskmap_list_living(map, pids, 2), 3);
+	assert_true(pids[0] == 10 && pids[1] == 30 && pids[2] == 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_name_follows_execs_and_outlasts_its_task),
 		cmocka_unit_test(an_exec_replaces_the_process),
 		cmocka_unit_test(a_mapping_made_again_comes_last),
 		cmocka_unit_test(an_mprotect_of_its_first_page_leaves_the_rest_of_a_mapping),
@@ -192,6 +222,7 @@ int main(void)
 		cmocka_unit_test(a_reused_pid_is_a_new_process),
 		cmocka_unit_test(only_the_living_can_overflow_it),
 		cmocka_unit_test(a_record_that_overruns_is_left_out),
+		cmocka_unit_test(a_process_lives_while_any_of_its_threads_does),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

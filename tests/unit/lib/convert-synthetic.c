@@ -104,6 +104,17 @@ static void exec_overlap(struct synthetic *stream)
 	put_exit(stream, TICKS_PID);
 }
 
+static void triggered(struct synthetic *stream)
+{
+	struct sinkd_wire_trigger trigger = {sizeof(trigger), SINKD_TRIGGER_CRASH, 1,
+					     TICKS_PID,       TICKS_PID,           .signal = 11};
+
+	stream->cpus_per_sink = 4;
+	frame_put_stream_header(&stream->bytes);
+	frame_put(&stream->bytes, SINKD_FRAME_TRIGGER, &trigger, sizeof(trigger), "crash");
+	calls_on_each_cpu(stream, 4, 25);
+}
+
 static void no_trace(struct synthetic *stream)
 {
 	put_segment(stream);
@@ -126,6 +137,7 @@ static const struct {
 	{"some-cpus", some_cpus},
 	{"regrant", regrant},
 	{"many-chunks", many_chunks},
+	{"triggered", triggered},
 	{"no-trace", no_trace},
 	{"no-segment", no_segment},
 	{"cut-short", some_cpus},

@@ -24,6 +24,7 @@ foreach(name merge outcome output remedy)
 endforeach()
 
 sinkd_unit_test(plan sinkctl-doctor fixtures)
+sinkd_unit_test(usage sinkctl-accounts sinkctl-options fixtures)
 sinkd_unit_test(loop sinkctl-recording synthetic)
 
 sinkd_unit_test(convert synthetic)

@@ -278,7 +278,8 @@ static sd_bus *monitor_calls(void)
 	return bus;
 }
 
-/* In descriptions of one lease: GetManagedObjects yields one for every lease, and any other call one at most.
+/*
+ * In descriptions of one lease: GetManagedObjects yields one for every lease, and any other call one at most.
  */
 static unsigned cost_of_listing(struct client *owner, unsigned n_leases)
 {

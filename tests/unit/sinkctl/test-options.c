@@ -108,6 +108,25 @@ TEST(snapshots)
 	assert_false(options.snapshot_on_exit);
 }
 
+TEST(triggers)
+{
+	const struct trigger *triggers = options.triggers.items;
+
+	record("--trigger crash --trigger call:f#2 --trigger slow:0x7a4@/a:b@c:1.5ms --flight 1M app");
+	assert_true(options.triggers.count == 3 && options_save_only_kept(&options));
+	assert_true(triggers[1].kind == SINKD_TRIGGER_CALL && triggers[1].function.occurrence == 2);
+	assert_true(triggers[2].function.number == 0x7a4 && triggers[2].limit_usec == 1500);
+	assert_string_equal(triggers[2].path, "/a:b@c");
+
+	record("--trigger crash -Se app");
+	assert_true(options_save_kept(&options) && !options_save_only_kept(&options));
+	assert_int_equal(
+		parse(SYNTAX_RECORD,
+		      "--trigger crash --trigger call:a --trigger call:b --trigger call:c --trigger call:d app"),
+		-E2BIG);
+	assert_int_equal(parse(SYNTAX_SNAPSHOT, "web --kept=2 --follow"), -EINVAL);
+}
+
 TEST(refusals_name_the_cause)
 {
 	static const struct {
@@ -125,6 +144,16 @@ TEST(refusals_name_the_cause)
 		{"--no-start app", "no option --no-start"},
 		{"--quiet=1 app", "takes no value"},
 		{"-a -o", "-o needs a value"},
+		{"--trigger hang app", "crash, call:SYMBOL"},
+		{"--trigger crash:f app", "crash, call:SYMBOL"},
+		{"--trigger call app", "crash, call:SYMBOL"},
+		{"--trigger call: app", "a trigger needs a symbol"},
+		{"--trigger call:f@ app", "takes a path"},
+		{"--trigger call:f,g app", "unexpected ',g'"},
+		{"--trigger slow:f app", "must end in a time"},
+		{"--trigger slow:f:2h app", "must end in a time"},
+		{"--trigger call:f -a", "only crash goes with -a"},
+		{"--trigger crash --share app", "or --trigger"},
 		{"-p 1 -t 2", "one target"},
 		{"-t 1,2", "one id"},
 		{"-p 1,", "positive number"},
@@ -138,7 +167,7 @@ TEST(refusals_name_the_cause)
 		{"-a --wait-children", "whose children are traced"},
 		{"--per-thread --wait-children app", "whose children are traced"},
 		{"-m,0 app", "a comma and a size"},
-		{"--drain fast app", "auto, gapless or off"},
+		{"--drain fast app", "auto, gapless, exact or off"},
 		{"--priority low app", "background, normal or high"},
 		{"--duration 0 app", "above 0"},
 		{"--wait=soon app", "such as 30s"},
@@ -190,6 +219,7 @@ int main(void)
 		cmocka_unit_test(sizes_and_times),
 		cmocka_unit_test(flags_that_stand_for_every_event),
 		cmocka_unit_test(snapshots),
+		cmocka_unit_test(triggers),
 		cmocka_unit_test(refusals_name_the_cause),
 		cmocka_unit_test(a_summary_after_an_error_is_still_seen),
 		cmocka_unit_test(operands),

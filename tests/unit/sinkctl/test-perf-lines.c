@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The ways in which people run perf record: each means the same to sinkctl, or is refused with what to use.
+/*
+ * The ways in which people run perf record: each means the same to sinkctl, or is refused with what to use.
  */
 #include "testing.h"
 

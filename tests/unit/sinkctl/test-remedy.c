@@ -67,6 +67,15 @@ TEST(a_pinned_target_is_not_told_to_pin)
 	assert_remedy(DRAIN_WINDOW, "");
 }
 
+TEST(exact_is_the_remedy_for_a_race_and_includes_gapless)
+{
+	session.may_be_exact = true;
+	assert_remedy(SINK_RACE, "use --drain=exact, or pin the target to one CPU with taskset");
+	session.drain = SINKD_DRAIN_EXACT;
+	assert_remedy(SINK_RACE, "pin the target to one CPU with taskset");
+	assert_remedy(SINK_WRAP, "use a larger buffer (-m,16M), or trace less code with --filter");
+}
+
 TEST(only_what_is_sampled_can_be_sampled_less)
 {
 	assert_remedy(RECORDS_LOST, "trace fewer tasks, with --per-thread");
@@ -102,6 +111,7 @@ int main(void)
 		cmocka_unit_test_setup(room_is_offered_only_where_it_is_allowed_and_helps, set_up),
 		cmocka_unit_test_setup(nobody_is_told_to_drop_an_option_that_they_did_not_give, set_up),
 		cmocka_unit_test_setup(a_pinned_target_is_not_told_to_pin, set_up),
+		cmocka_unit_test_setup(exact_is_the_remedy_for_a_race_and_includes_gapless, set_up),
 		cmocka_unit_test_setup(only_what_is_sampled_can_be_sampled_less, set_up),
 		cmocka_unit_test_setup(a_larger_log_helps_only_a_session_that_keeps_its_trace, set_up),
 		cmocka_unit_test_setup(every_cause_is_provided_for, set_up),

@@ -11,6 +11,13 @@
 
 #define MSEC (1000 * NSEC_PER_USEC)
 
+/* What an ETR's write pointer shows while it runs. */
+enum write_pointer {
+	POINTER_MOVES,
+	POINTER_STANDS_STILL,
+	POINTER_SCATTERED, /* it moves, but through pages that have nothing to do with the buffer's address */
+};
+
 /* Fields that are left 0 mean the plain case. */
 struct machine {
 	unsigned n_cpus;        /* 4 */
@@ -20,21 +27,27 @@ struct machine {
 	uint64_t stop_nsec;     /* how long an ETR takes to stop */
 	unsigned trace_ids;     /* no limit */
 	uint64_t largest_ring;  /* that the kernel has memory for; no limit */
-	bool sink_taken;        /* by a user outside sinkd, who makes the AUX mmap fail */
+	enum write_pointer write_pointer;
+	bool sink_taken; /* by a user outside sinkd, who makes the AUX mmap fail */
 
 	enum scope scope;
 	enum drain_mode drain;
+	bool may_brake;
+	bool kernel;              /* is traced too */
 	unsigned n_tasks;         /* 1; task N runs on CPU N */
 	uint64_t bytes_per_usec;  /* that each task makes; 100 */
 	uint64_t run_nsec;        /* of CPU time, for each task */
+	uint64_t burst_nsec;      /* after which the tasks all sleep as long, at the same moment; never */
 	uint64_t sleep_nsec;      /* before the tasks run */
 	unsigned idle_threads;    /* that the target has besides */
 	uint64_t file_limit;      /* of the worker; as the test's */
 	bool on_exec;             /* the events wait for an exec, which comes halfway through the run */
 	bool arm;                 /* the broker sends ARM instead of START */
 	bool leaves_a_child;      /* that still has its events at the end */
+	bool preempts_anchors;    /* at the moment when the tasks go to sleep */
 	uint64_t late_nsec;       /* by which the worker's timer is late, once */
 	uint64_t reader_per_usec; /* bytes that a reader takes from a log of 4 MiB; no reader */
+	bool has_neighbour;       /* another user's busy task, which shares CPU 0 fairly with task 0 */
 	uint64_t garbage_at;      /* when the kernel writes a record that is too short; never */
 	uint64_t log_limit;       /* the size at which writing to the log fails; no limit */
 };
@@ -48,12 +61,20 @@ struct outcome {
 	unsigned n_pauses;
 	unsigned n_events;
 	unsigned n_reports;
-	unsigned n_sleeps;     /* of the worker */
-	bool eager;            /* every record would wake the worker */
-	unsigned n_threads;    /* of the worker, at the end */
-	unsigned most_held;    /* CPUs at one time */
+	unsigned n_sleeps;  /* of the worker */
+	bool eager;         /* every record would wake the worker */
+	unsigned n_threads; /* of the worker, at the end */
+	unsigned most_held; /* CPUs at one time */
+	unsigned most_guarded;
+	bool has_brakes;
 	uint64_t traced_holds; /* how often a CPU was taken while the tracer of an earlier one was still on */
 	bool outran_the_reader; /* the log dropped something that the reader had not taken */
+	unsigned n_anchors;     /* that are down at the end */
+	unsigned most_anchors;
+	uint64_t longest_anchorage; /* on one CPU */
+	unsigned n_foreign;         /* records and chunks in the log that name an anchor */
+	uint64_t neighbour_ran;
+	uint64_t neighbour_stall; /* the longest in the second half of the target's work */
 	unsigned n_gaps;
 	unsigned gaps[GAP_CAUSES];
 	char gap_text[256];         /* of the last */
