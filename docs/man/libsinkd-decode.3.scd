@@ -39,8 +39,9 @@ each has an index for the caller's own tables. Every string is printable UTF-8.
 	call it again. To cancel, stop calling it.
 
 *sinkd_decoder_get_status*()
-	The progress, the threads that have run, the quality of the times, and the
-	problems: what could not be decoded, and why.
+	The progress, the threads that have run, the quality of the times, the
+	trigger that kept the recording, and the problems: what could not be decoded,
+	and why.
 
 ## Results
 

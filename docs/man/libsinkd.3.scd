@@ -44,6 +44,13 @@ Describe a lease with *sinkd_request_new*() and its setters, and take it with
 number of times. *sinkd_lease_release*() ends the lease. *sinkd_lease_free*()
 discards it too, unless it is detached, shared or was only found.
 
+## Triggers
+
+*sinkd_request_add_crash_trigger*(), *sinkd_request_add_call_trigger*() and
+*sinkd_request_add_slow_trigger*() have the daemon keep a snapshot at those events.
+A lease's callback is told of each, and its details list them.
+*sinkd_lease_open_kept*() reads one, and *sinkd_lease_discard_kept*() frees it.
+
 ## Launching
 
 *sinkd_launch_trace*() runs a program so that its trace begins at its first

@@ -14,6 +14,7 @@ sinkctl - record Arm CoreSight trace through sinkd
 *sinkctl export* *--format* _FORMAT_ [_OPTIONS_] [_FILE_|*-*]++
 *sinkctl start*|*stop*|*renew*|*release*|*discard*|*revoke* _LEASE_++
 *sinkctl sinks*|*leases*|*monitor*|*doctor* [*--json*]++
+*sinkctl usage* [*--since* _TIME_] [*--json*]++
 *sinkctl* [_SUBCOMMAND_] *--help*++
 *sinkctl --version*
 
@@ -57,7 +58,8 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 	number can read at once, and none affects the session.
 
 *snapshot*
-	Saves what a session's log holds now. The session carries on.
+	Saves what a session's log holds now. The session carries on. With *--kept*,
+	it saves what triggers have kept instead: see *TRIGGERS*.
 
 *convert*
 	Makes a perf.data from a stream, or from a perf.data that sinkctl could not
@@ -94,10 +96,23 @@ Messages go to standard error. Unprintable bytes in names and paths appear as
 
 *sinks*
 	Draws each sink with its holders, its waiters and the paths from up to 16
-	CPUs. TRBEs in the same state share one entry.
+	CPUs. TRBEs in the same state share one entry. A sink that several CPUs
+	share has a note on what *--drain exact* costs there.
 
 *leases*
-	Lists every lease. Targets and sizes are shown for your own, or to root.
+	Lists every lease. Targets and sizes are shown for your own, or to root. So
+	are triggers, the snapshots that they have kept, and how many they have missed.
+
+*usage*
+	Sums, for each user and sink, the leases that have ended and how long they
+	held the sink and waited for it. A lease counts in full for each of its
+	sinks. It reads the end records of *sinkd*(8) in the system journal, so it
+	needs no daemon, but root or a group such as _systemd-journal_.
+
+	*--since* keeps the leases that ended at that time or later, each with all its
+	time. It takes an age such as *7d* or *2h ago*, a local time such as
+	*2026-01-31*, *2026-01-31 14:00* or *14:00*, *today*, *yesterday*, or *@* and
+	seconds since the epoch.
 
 *monitor*
 	Prints the present sinks and leases, then each change, until interrupted.
@@ -207,12 +222,14 @@ These are for *record* and *acquire*.
 	The size of each CPU's trace buffer, in pages unless it has a unit. _PAGES_
 	has no effect.
 
-*--drain* *auto*|*gapless*|*off*
+*--drain* *auto*|*gapless*|*exact*|*off*
 	How the sink is emptied while the target runs. *auto*, the default, drains
 	on an adaptive timer. *gapless* holds the traced CPUs during each drain, so
 	the target is slower. It loses nothing while one task at a time runs on a
 	sink; several can still hit the kernel's races, which is reported as a gap.
-	*off* leaves it to the kernel.
+	*exact* prevents those races too. It takes one CPU of each shared sink for
+	as long as the lease traces, and is the same as *gapless* on TRBEs and for
+	CPU-wide trace. *off* leaves it to the kernel.
 
 *--log-size* _SIZE_
 	How much trace sinkd keeps for slow and late readers.
@@ -220,7 +237,10 @@ These are for *record* and *acquire*.
 *--flight* _SIZE_
 	Makes a flight recorder, which keeps the newest _SIZE_ of trace. Old trace
 	goes a whole drain at a time, so *sinkctl snapshot* can save more than
-	_SIZE_. With *record* and without *-S*, it implies *-Se*.
+	_SIZE_. With *record* and without *-S* or *--trigger*, it implies *-Se*.
+
+*--trigger* _EVENT_
+	Keeps a snapshot each time that _EVENT_ happens: see *TRIGGERS*.
 
 *--wait*[=_TIME_]
 	Queues for a busy sink, for at most _TIME_, and reports the position. The
@@ -228,8 +248,14 @@ These are for *record* and *acquire*.
 	started; without a _TIME_, sinkctl waits for that lease to resume.
 
 *--priority* *background*|*normal*|*high*
-	A background lease steps aside for any other, and resumes afterwards. A high
-	one goes to the front of the queue, and needs an administrator.
+	A background lease steps aside for a normal or high one, and resumes
+	afterwards. A high one goes to the front of the queue, and needs an
+	administrator.
+
+	Background leases that queue with *--wait* take turns of 10 s, the
+	_slice-time_ of *sinkd.json*(5). One with a *--duration* of up to a minute
+	has all of that in one turn, and needs *--wait* only while the holder is in
+	a turn that it has waited for, or is itself that short.
 
 *--duration* _TIME_, *--max-size* _SIZE_
 	End the lease this long after its grant, or after this much trace. *attach*
@@ -246,7 +272,7 @@ These are for *record* and *acquire*.
 *--share*
 	*record* only: if a session with the same target, inheritance, options and
 	sinks is running, reads that from now on. Otherwise it begins its own. It
-	does not go with *-D*, *--control*, *-S* or *--flight*.
+	does not go with *-D*, *--control*, *-S*, *--flight* or *--trigger*.
 
 # STEERING A RECORDING
 
@@ -271,6 +297,38 @@ SIGINT, SIGTERM and SIGHUP drain the sink and finish the file. The command gets
 SIGTERM, unless the signal was the terminal's Ctrl-C, which reaches it anyway.
 Another signal, a second or more later, stops sinkctl from waiting any longer.
 If it is waiting for the reader of a stream, it exits without a summary.
+
+# TRIGGERS
+
+*--trigger* may be given four times. It makes a flight recorder, of 4M unless
+*--flight* gives up to 64M. When it fires, sinkd sets the recorder's trace aside
+as a numbered snapshot, and carries on. Each trigger keeps one snapshot a second,
+and eight may wait; the rest are counted as missed.
+
+*crash*
+	A task of the target gets a signal that dumps core, and does not handle it.
+
+*call:*_SYMBOL_[*@*_FILE_]
+	The function is entered. _SYMBOL_ and _FILE_ are as for *--filter*. Without
+	_FILE_, it is in the command's program or in one of the target's. Except in
+	that program, a call in the first milliseconds after the file is mapped can go
+	unseen.
+
+*slow:*_SYMBOL_[*@*_FILE_]*:*_TIME_
+	A call of the function returns, having taken longer than _TIME_.
+
+*record* saves snapshot _N_ at once, as _FILE_._N_, where _FILE_ is that of *-o*. It
+writes _FILE_ itself only with *-S*. It is no failure if no trigger fires. After
+*acquire*, snapshots wait in sinkd, *sinkctl leases* shows them, and
+*sinkctl snapshot* takes these options:
+
+*--kept*[=_N_]
+	Saves each snapshot that waits as _FILE_._N_, and frees it in sinkd unless it is
+	another user's. With _N_, it copies just that one to _FILE_, and frees nothing.
+
+*--follow*
+	With *--kept*: goes on saving them until the lease ends or sinkctl is
+	interrupted. Meanwhile it caches the binaries that the target maps.
 
 # OUTPUT OPTIONS
 
@@ -351,6 +409,11 @@ These are for *report* and *export*, which take *-q* too.
 	Show the last _COUNT_ branches, system calls and gaps of the thread that ran
 	last, up to 1000000, with their source lines, and then its stack. Interrupts
 	and faults are shown only if the thread did not simply go on.
+
+	In a snapshot that a trigger kept, it shows the trigger's thread, up to the
+	moment that the trigger fired. Where the trace has no exact times, a *call*
+	or *slow* trigger is taken to be the call that is nearest in time, with a
+	warning. Any other *--thread* is shown to its end.
 
 ## export
 
@@ -475,6 +538,12 @@ Later versions may add keys and values. What is not known is null, and so is a
 	*monotonic_nsec*, *duration_nsec*, *bytes* and *message*; and an object with
 	the number of gaps for each cause.
 
+*snapshots*, *missed*
+	The kept snapshots that were saved, each with *number*, *kind*, *name*, *pid*,
+	*tid*, *signal*, *time_usec*, *duration_usec*, *output*, *completeness* and
+	*gap_counts*; and how many triggers were missed. If nothing else was saved,
+	*output* above is null, and *bytes*, *chunks* and *completeness* cover them all.
+
 ## --json
 
 *leases*
@@ -483,14 +552,22 @@ Later versions may add keys and values. What is not known is null, and so is a
 	*deadline_usec* and *details*. That has *scope*, *pid*, *pids*, *cgroup*,
 	*unit*, *cpus*, *kernel*,
 	*drain*, *aux_size*, *log_size*, *flight_size*, *bytes*, *chunks*, *readers*,
-	*completeness*, *gap_counts* and *message*, and is null for a lease that you
+	*completeness*, *gap_counts*, *triggers* (their names), *snapshots*, *missed*
+	and *message*, and is null for a lease that you
 	may not look into. *position* is 0 unless the lease waits for another. Times
 	are microseconds since the epoch. *acquire* prints one lease, without
 	*details*.
 
+	A snapshot has *number* and *bytes*, and its trigger's *kind*, *name*, *pid*,
+	*tid*, *signal*, *time_usec* and *duration_usec*.
+
 *sinks*
 	An array of sinks, with *name*, *kind*, *cpus*, *state*, the ids of their
 	*holders* and *waiters*, and *paths*, each a *cpu* and its *devices*.
+
+*usage*
+	An array with an object for each user and sink: *uid*, *user*, *sink*,
+	*leases*, *held_usec* and *waited_usec*.
 
 *monitor*
 	One object to a line, with *time_usec*, *event*, and a *lease* (without
@@ -501,12 +578,14 @@ Later versions may add keys and values. What is not known is null, and so is a
 *report*
 	*bytes*, *instructions*, *completeness* and *timing* (*exact*, *estimated* or
 	*none*). *threads*, each with *pid*, *tid*, *name* and *instructions*.
+	*trigger*, with the keys of a snapshot in *leases* but *bytes*, or null.
 	*problems*, each with *kind*, *binary*, *message*, *count* and *branches*.
 	*functions*, each with *name*, *symbol*, *binary*, *calls*,
 	*self_instructions* and *total_instructions*. With *--tree* there is also
 	*tree*, whose nodes have those keys and *children*.
 
-	With *--last*, these take the place of *functions*: *thread*; *last*, whose
+	With *--last*, these take the place of *functions*: *thread*; *ends_at*,
+	which is *end*, *trigger* or *nearest-hit*; *last*, whose
 	steps have *kind*, *time_nsec*, *from*, *to* and *problem*; *stack*, the
 	innermost frame first; and *callers_unknown*. A location has *address* (a
 	string), *function*, *binary*, *file* and *line*.

@@ -49,7 +49,9 @@ root has all four.
 	active local logins. Refused while _fs.suid_dumpable_ is 1.
 
 *io.sinkd1.trace-gapless*
-	Holding CPUs at real-time priority during a drain. Granted to the group.
+	The drain modes *gapless*, which holds CPUs at real-time priority during a
+	drain, and *exact*, which also keeps one CPU of each shared sink. On TRBEs it
+	also lets *auto* hold a CPU whose ring is filling up. Granted to the group.
 
 *io.sinkd1.trace-system*
 	Tracing the kernel, whole CPUs and other users' processes, and reading other
@@ -68,9 +70,15 @@ Targets and trace are for the lease's user and for administrators.
 	Reads the configuration again, as *systemctl reload sinkd* does. Leases carry
 	on. If the file is bad, the old settings stay.
 
-*SIGTERM*, *SIGINT*
-	Drains every lease, ends it as _shutdown_, and exits. Leases and their logs
-	do not survive a restart. Traced programs keep running.
+*SIGTERM*
+	Drains every lease, ends it as _shutdown_, and exits, as *systemctl stop sinkd*
+	does. All logs are lost. Traced programs keep running.
+
+*SIGINT*
+	The same, except that detached leases and their logs wait in systemd's fd store
+	for the next run. *systemctl restart sinkd* sends this. They survive a crash
+	too. Each is granted afresh, and the time between is a _restart_ gap. The store
+	is emptied if the unit fails for good, as it does on a bad configuration.
 
 # JOURNAL
 
@@ -82,11 +90,16 @@ _grant_, _refusal_ or _end_.
 |  grant, end
 :  *SINKD_LEASE*, *SINKD_NAME*, *SINKD_SINKS*, *SINKD_SCOPE*, *SINKD_TARGET*, *SINKD_CGROUP*, *SINKD_CPUS*, *SINKD_KERNEL*
 |  end
-:  *SINKD_REASON*, *SINKD_BYTES*, *SINKD_COMPLETENESS*
+:  *SINKD_REASON*, *SINKD_BYTES*, *SINKD_COMPLETENESS*, *SINKD_HELD_USEC*, *SINKD_WAITED_USEC*, *SINKD_TARGET_NAME*
 |  refusal
 :  *SINKD_METHOD*, *SINKD_ERROR*
 
-To see what user 1000 has traced:
+A lease holds its sinks from each grant until its worker has gone, whether it is
+tracing or stopped. For the rest of its life it waits. The target's name is that
+of the unit, the cgroup, or the task as last seen; of several processes it is one
+process's, and for whole CPUs it is _everything_.
+
+*sinkctl usage* sums these times. To see what user 1000 has traced:
 
 	journalctl SINKD_EVENT=grant SINKD_UID=1000
 
@@ -105,10 +118,22 @@ _sinkd_client_. It compiles against Debian's reference policy, but *it has not
 run in enforcing mode*: begin with *semanage permissive -a sinkd_t*, and watch
 the audit log.
 
+# ENVIRONMENT
+
+*SINKD_LOG_FOLDER*
+	A folder on a tmpfs with *huge=within_size*, for the logs of attached leases.
+	Trace passes through huge pages with about half the CPU time. The files have no
+	names. If the folder is not set or cannot be used, or the machine's pages are
+	larger than 4 KiB, logs are memfds.
+
 # FILES
 
 _/etc/sinkd/sinkd.json_
 	The optional configuration.
+
+_/run/sinkd/logs_
+	The service's *SINKD_LOG_FOLDER*, mounted by *run-sinkd-logs.mount* if the kernel
+	has huge pages. Mask that unit to do without them.
 
 _/var/lib/sinkd/next-lease-id_
 	Keeps lease ids from repeating across restarts.

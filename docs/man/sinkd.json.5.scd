@@ -60,6 +60,11 @@ but *log-size* may be _"unlimited"_ or _"infinity"_.
 *contested-time* (default 5min)
 	How long a holder may keep a sink once another user is waiting for it.
 
+*slice-time* (default 10s, at least 100ms)
+	How long a background lease traces before it yields to another background
+	lease that waits. One with a duration of up to a minute may finish. With
+	_"infinity"_, it yields only to higher priorities.
+
 *detached-time* (default 1h)
 	How long a lease from *sinkctl acquire* lasts between renewals.
 
