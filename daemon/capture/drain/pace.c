@@ -42,6 +42,10 @@ void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uin
 	pace->ideal = MIN(time_to_reach(pace->trace_aim, trace_bytes, elapsed),
 			  time_to_reach(pace->records_aim, record_bytes, elapsed));
 
+	/* A buffer that comes back full may have wrapped many times, so the rate can be far higher. */
+	if (trace_bytes > pace->capacity - pace->trace_aim)
+		pace->ideal = MIN(pace->ideal, pace->longest);
+
 	/* A period that is too long loses trace, so it shrinks at once but grows only in steps. */
 	uint64_t ceiling = MIN(pace->period + pace->period / 4, pace->longest);
 	pace->period = MAX(MIN(pace->ideal, ceiling), PACE_MIN_NSEC);

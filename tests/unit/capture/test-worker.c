@@ -177,6 +177,18 @@ TEST(slow_stops_are_rare_while_the_buffer_allows)
 	assert_in_range(run.elapsed, 2000 * MSEC, 2350 * MSEC);
 }
 
+TEST(a_slow_sink_soon_follows_a_burst_after_a_quiet_start)
+{
+	struct outcome run = model_run((struct machine){.stop_nsec = 30 * MSEC,
+							.bytes_per_usec = 30,
+							.quiet_nsec = 50 * MSEC,
+							.run_nsec = 500 * MSEC});
+
+	/* The burst goes unnoticed for at most eight times as long as a stop takes. */
+	assert_in_range(run.made - run.kept, 1, 8 * 30 * 30000);
+	assert_true(run.gaps[SINKD_GAP_SINK_WRAP] > 0);
+}
+
 TEST(gapless_pays_for_slow_stops_instead_of_losing_trace)
 {
 	struct outcome run = model_run(
@@ -401,6 +413,7 @@ int main(void)
 		cmocka_unit_test(a_cpu_wide_drain_takes_as_few_cpus_as_it_can),
 		cmocka_unit_test(slow_stops_at_most_double_the_targets_time),
 		cmocka_unit_test(slow_stops_are_rare_while_the_buffer_allows),
+		cmocka_unit_test(a_slow_sink_soon_follows_a_burst_after_a_quiet_start),
 		cmocka_unit_test(gapless_pays_for_slow_stops_instead_of_losing_trace),
 		cmocka_unit_test(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk),
 		cmocka_unit_test(only_gapless_and_exact_wait_for_a_slow_reader),

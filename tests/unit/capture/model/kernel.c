@@ -241,7 +241,9 @@ void step(void)
 		schedule_task(n);
 		if (!cores[n].running)
 			continue;
-		make_trace(n, machine.bytes_per_usec * STEP_NSEC / NSEC_PER_USEC);
+		uint64_t bytes_per_usec = cores[n].ran < machine.quiet_nsec ? 1 : machine.bytes_per_usec;
+
+		make_trace(n, bytes_per_usec * STEP_NSEC / NSEC_PER_USEC);
 		cores[n].ran += STEP_NSEC;
 		if (n == 0 && machine.on_exec && cores[0].ran == machine.run_nsec / 2)
 			exec();

@@ -37,6 +37,7 @@ struct machine {
 	unsigned n_tasks;         /* 1; task N runs on CPU N */
 	uint64_t bytes_per_usec;  /* that each task makes; 100 */
 	uint64_t run_nsec;        /* of CPU time, for each task */
+	uint64_t quiet_nsec;      /* the first part of that, which makes only a byte each microsecond */
 	uint64_t burst_nsec;      /* after which the tasks all sleep as long, at the same moment; never */
 	uint64_t sleep_nsec;      /* before the tasks run */
 	unsigned idle_threads;    /* that the target has besides */
