@@ -41,19 +41,26 @@ auto_outlasts_the_buffer() {
 	expect_nothing_lost alpha 600000 2
 }
 
-scenario auto_suits_a_small_or_slow_etr topology=shared kernel=6.12
-auto_suits_a_small_or_slow_etr() {
-	local usec
+scenario auto_suits_a_small_etr topology=shared kernel=6.12
+auto_suits_a_small_etr() {
 	shrink_etr_buffers
 	confine_sinkd 1
 	as alice sinkctl record -m,32M --summary summary -- taskset -c 1 alpha 600000
 	(($(</sys/bus/coresight/devices/tmc_etr0/mgmt/rsz) * 4 <= 4 << 20)) || fail "the ETR's buffer was not shrunk"
 	expect_nothing_lost alpha 600000
+}
 
-	# The stops may take as long as the target runs, and half a second more.
+# The stops may take as long as the target runs, and half a second more. The target runs for a fixed time,
+# because a wrap turns the tracer off for a moment, in which a fast host finishes a million calls.
+scenario auto_suits_a_slow_etr topology=shared kernel=6.12
+auto_suits_a_slow_etr() {
+	local start usec
+	systemctl start sinkd
 	slow_etr_stop 30000
-	usec=$(as alice sinkctl record -m,1M --summary summary -- taskset -c 1 timed 1 1000000)
-	(($(jq .chunks summary) * 30000 <= usec / 2 + 750000)) || fail "$(jq .chunks summary) stops in $usec us"
+	start=${EPOCHREALTIME/[.,]/}
+	expect_status 124 as alice sinkctl record -m,1M --summary summary -- taskset -c 1 timeout 4 timed 1 10000000000
+	usec=$((${EPOCHREALTIME/[.,]/} - start))
+	(($(jq .chunks summary) * 30000 <= usec / 2 + 500000)) || fail "$(jq .chunks summary) stops in $usec us"
 	(($(jq .bytes summary) > 4 << 20)) || fail "the sink was hardly drained"
 }
 
