@@ -9,6 +9,11 @@
 #define FIRST_MAX_NSEC (MIB * BURST_NSEC_PER_BYTE)
 /* Drains that cost this fraction of the target's time are not worth any more risk of a wrap. */
 #define CHEAP_DIVISOR 8
+/*
+ * A slow sink may fill this far. The target runs on before its chunk has left the ring, so two chunks must
+ * fit there with some room to spare.
+ */
+#define SPARED_EIGHTHS 3
 /* Drains may take this much longer than the target has run, so that a short burst or delay loses nothing. */
 #define DEBT_FREE_NSEC (NSEC_PER_SEC / 2)
 
@@ -53,7 +58,7 @@ void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uin
 
 void pace_spare_slow_sink(struct pace *pace, uint64_t quickest_drain)
 {
-	pace_rest(pace, MIN(quickest_drain * CHEAP_DIVISOR, MIN(pace->ideal, NSEC_PER_SEC) * 4));
+	pace_rest(pace, MIN(quickest_drain * CHEAP_DIVISOR, MIN(pace->ideal, NSEC_PER_SEC) * SPARED_EIGHTHS));
 }
 
 void pace_bound_slowdown(struct pace *pace, uint64_t ran, uint64_t stopped)

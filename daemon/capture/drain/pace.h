@@ -38,8 +38,8 @@ void pace_limit_sink(struct pace *pace, uint64_t size);
 void pace_observe(struct pace *pace, uint64_t elapsed, uint64_t trace_bytes, uint64_t record_bytes);
 
 /*
- * Call these after pace_observe. The first makes drains rarer if even the quickest is slow, as far as half
- * the buffer allows. The second keeps them from taking more time than the target gets, even if trace is then
+ * Call these after pace_observe. The first makes drains rarer if even the quickest is slow, as far as the
+ * buffer allows. The second keeps them from taking more time than the target gets, even if trace is then
  * lost.
  */
 void pace_spare_slow_sink(struct pace *pace, uint64_t quickest_drain);

@@ -186,7 +186,15 @@ TEST(a_slow_sink_soon_follows_a_burst_after_a_quiet_start)
 
 	/* The burst goes unnoticed for at most eight times as long as a stop takes. */
 	assert_in_range(run.made - run.kept, 1, 8 * 30 * 30000);
-	assert_true(run.gaps[SINKD_GAP_SINK_WRAP] > 0);
+	assert_int_equal(run.n_gaps, 1);
+}
+
+TEST(a_slow_sinks_chunk_fits_beside_the_one_before)
+{
+	struct outcome run = model_run(
+		(struct machine){.stop_nsec = 30 * MSEC, .bytes_per_usec = 10, .run_nsec = 1500 * MSEC});
+
+	assert_whole(&run);
 }
 
 TEST(gapless_pays_for_slow_stops_instead_of_losing_trace)
@@ -414,6 +422,7 @@ int main(void)
 		cmocka_unit_test(slow_stops_at_most_double_the_targets_time),
 		cmocka_unit_test(slow_stops_are_rare_while_the_buffer_allows),
 		cmocka_unit_test(a_slow_sink_soon_follows_a_burst_after_a_quiet_start),
+		cmocka_unit_test(a_slow_sinks_chunk_fits_beside_the_one_before),
 		cmocka_unit_test(gapless_pays_for_slow_stops_instead_of_losing_trace),
 		cmocka_unit_test(the_timer_suits_an_etr_buffer_that_the_driver_has_shrunk),
 		cmocka_unit_test(only_gapless_and_exact_wait_for_a_slow_reader),
