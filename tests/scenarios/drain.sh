@@ -245,6 +245,18 @@ gapless_goes_on_without_a_taken_cpu() {
 	expect_calls_as_reported 'in_thread_[01]' 400000 160000
 }
 
+scenario gapless_goes_on_without_the_workers_cpu kernel=6.12
+gapless_goes_on_without_the_workers_cpu() {
+	spawn alice sinkctl record --drain gapless -m,1M --summary summary \
+		-- taskset -c 0,1 in-threads --linger end 200000 200000
+	local recorder=$! cpu
+	await_gate end
+	read -r cpu < <(ps -o psr= -C sinkd-capture)
+	spawn root taskset -c "$cpu" chrt -f 60 sh -c 'echo >end; while :; do :; done'
+	expect_exit 0 $recorder
+	expect_calls_as_reported 'in_thread_[01]' 400000 160000
+}
+
 scenario a_stuck_reader_freezes_nothing topology=shared,server kernel=7.3
 a_stuck_reader_freezes_nothing() {
 	spawn alice sinkctl record --drain gapless -m,1M --log-size 2M --summary summary \

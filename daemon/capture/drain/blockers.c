@@ -54,6 +54,7 @@ struct blockers {
 	struct cpuset wanted;
 	unsigned home;     /* the CPU that the calling thread is bound to, or CPUS_MAX */
 	cpu_set_t roaming; /* its affinity otherwise */
+	bool loose;        /* it gave up its home to sleep, and takes one again at the next round */
 	struct blocker *by_cpu[CPUS_MAX];
 };
 
@@ -353,6 +354,8 @@ static void take_at_once(struct blockers *blockers, struct cpuset cpus, uint64_t
 
 static void begin_round(struct blockers *blockers, bool keep)
 {
+	if (blockers->loose)
+		blockers_move_in(blockers, cpus_only((unsigned)sched_getcpu()));
 	blockers->round++;
 	if (cpuset_count(&blockers->wanted) > 0)
 		return;
@@ -452,6 +455,7 @@ bool blockers_keep_off(struct blockers *blockers, struct cpuset cpus)
 	CPUSET_FOREACH(cpu, &cpus)
 		CPU_CLR(cpu, &set);
 	blockers->home = CPUS_MAX;
+	blockers->loose = false;
 	return sched_setaffinity(0, sizeof(set), &set) == 0;
 }
 
@@ -462,6 +466,7 @@ void blockers_move_in(struct blockers *blockers, struct cpuset cpus)
 
 	if (wanted != blockers->home || wanted != here)
 		blockers->home = wanted < CPUS_MAX && move_to(wanted) >= 0 ? wanted : CPUS_MAX;
+	blockers->loose = false;
 }
 
 void blockers_move_out(struct blockers *blockers)
@@ -469,4 +474,13 @@ void blockers_move_out(struct blockers *blockers)
 	if (blockers->home != CPUS_MAX)
 		(void)sched_setaffinity(0, sizeof(blockers->roaming), &blockers->roaming);
 	blockers->home = CPUS_MAX;
+	blockers->loose = false;
+}
+
+void blockers_before_sleep(struct blockers *blockers)
+{
+	if (!blockers->realtime || blockers->home == CPUS_MAX)
+		return;
+	blockers_move_out(blockers);
+	blockers->loose = true;
 }

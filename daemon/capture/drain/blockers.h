@@ -72,5 +72,11 @@ bool blockers_keep_off(struct blockers *blockers, struct cpuset cpus);
 void blockers_move_in(struct blockers *blockers, struct cpuset cpus);
 void blockers_move_out(struct blockers *blockers);
 
+/*
+ * Frees a real-time caller from its CPU until the next round. It still wakes there, unless a task of higher
+ * priority has taken that CPU. If it stayed bound, it would wait for as long as that task ran.
+ */
+void blockers_before_sleep(struct blockers *blockers);
+
 /* Lets time pass without giving up the calling thread's CPU. */
 void blockers_pause(void);

@@ -233,6 +233,7 @@ int drains_tick(struct drains *drains)
 		if (drain->ops->before_sleep)
 			drain->ops->before_sleep(drain);
 	}
+	blockers_before_sleep(drains->blockers);
 	drains->lively = drains->collector->n_records > before;
 	return r;
 }

@@ -69,6 +69,9 @@ void blockers_move_in(_unused_ struct blockers *blockers, _unused_ struct cpuset
 void blockers_move_out(_unused_ struct blockers *blockers)
 {
 }
+void blockers_before_sleep(_unused_ struct blockers *blockers)
+{
+}
 void blockers_guard(_unused_ struct blockers *blockers, _unused_ const struct ring *rings, struct cpuset cpus,
 		    _unused_ uint64_t interval_nsec)
 {
