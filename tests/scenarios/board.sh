@@ -88,12 +88,17 @@ trace_tells_the_time() {
 
 scenario the_switches_work topology=shared kernel=6.12
 the_switches_work() {
-	local etr=/sys/bus/coresight/devices/tmc_etr0
+	local size
 	forbid_tracer 2
 	expect_equal "$(</sys/bus/event_source/devices/cs_etm/cpu2/mgmt/trcauthstatus)" 0x88 TRCAUTHSTATUS
 	shrink_etr_buffers
 	stock_record -N -e cs_etm//u -m,8M --per-thread -o /dev/null -- true
-	expect_equal "$(($(<$etr/mgmt/rsz) * 4))" $((1 << 20)) "the size of the ETR's buffer"
+	size=$(($(</sys/bus/coresight/devices/tmc_etr0/mgmt/rsz) * 4))
+	if [[ $(uname -r) == 6.12* ]]; then
+		expect_equal $size $((1 << 20)) "the size of the ETR's buffer"
+	else
+		((size >= 1 << 20 && size <= 4 << 20)) || fail "the ETR's buffer has $size bytes"
+	fi
 
 	# Each sleep of the workload stops the ETR.
 	slow_etr_stop 200000

@@ -172,7 +172,7 @@ forbid_tracer() { # CPU
 	board-switch forbid "$1"
 }
 
-# From now on, a ring of 8 MiB or more silently gets an ETR buffer of 1 MiB. Call it while nothing traces.
+# From now on, a ring of 8 MiB or more silently gets a smaller ETR buffer. Call it while nothing traces.
 shrink_etr_buffers() {
 	need_board
 	defer board-switch small-buffer off
