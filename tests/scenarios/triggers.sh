@@ -95,6 +95,21 @@ kept_snapshots_wait_for_their_owner() {
 	expect_summary summary 'snapshots[0].tid' "$(tid_of worker_2 pids)" 'snapshots[0].signal' 6 reason target-exited
 }
 
+# The kernel records that a task has left its CPU before it stops the sink, and nap() sleeps at once.
+scenario a_snapshot_waits_for_a_stop_under_way topology=shared kernel=6.12 timeout=60
+a_snapshot_waits_for_a_stop_under_way() {
+	local round target
+	slow_etr_stop 300000
+	for round in 1 2 3; do
+		spawn alice taskset -c 1 sleeps --wait go$round 700000
+		target=$!
+		await_gate go$round
+		as alice taskset -c 0 sinkctl record -o round$round --trigger call:nap -p $target -- \
+			sh -c ": >go$round; tail --pid $target -s 0.1 -f /dev/null"
+		expect_branches round$round.1 main 1..
+	done
+}
+
 scenario a_command_is_watched_from_its_start_to_its_crash topology=trbe kernel=7.3 timeout=60
 a_command_is_watched_from_its_start_to_its_crash() {
 	expect_status 133 as alice sinkctl record --trigger crash -- falls-over 1000

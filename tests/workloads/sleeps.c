@@ -1,4 +1,4 @@
-/* usage: sleeps USEC
+/* usage: sleeps [--wait GATE] USEC
  * Calls nap(), which sleeps that long, and then busy(), which computes for 100 microseconds. Prints the
  * least and the most nanoseconds that each can have taken: by its own clock, and by its caller's. */
 #include <stdio.h>
@@ -41,6 +41,7 @@ int main(int argc, char **argv)
 {
 	struct workload workload = workload_parse(argc, argv, 1);
 
+	workload_pass_gate(workload.wait);
 	long start = now_nsec();
 	long napped = nap(workload.counts[0]);
 	long middle = now_nsec();

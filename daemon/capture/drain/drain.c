@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "drain.h"
 
-#define FLUSH_ATTEMPTS 4
-
 int drain_restart(struct collector *collector, struct cpuset cpus)
 {
 	tracker_set_live(collector->tracker, false);

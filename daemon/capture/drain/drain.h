@@ -16,6 +16,8 @@
 #define ARRIVAL_NSEC (NSEC_PER_SEC / 4)
 #define FLUSH_ARRIVAL_NSEC NSEC_PER_SEC
 
+#define FLUSH_ATTEMPTS 4
+
 /* A strategy that has state of its own puts this at the start of a larger structure. */
 struct drain {
 	LIST_ENTRY(drain) link;

@@ -238,6 +238,33 @@ int drains_tick(struct drains *drains)
 	return r;
 }
 
+/*
+ * The kernel records that a task has left a CPU before it stops the tracer and hands over the chunk. If
+ * another traced task follows, it does neither, and the flush has to be made again.
+ */
+static int flush(struct drain *drain)
+{
+	events_clear_intake(drain->events, drain->cpus);
+	for (int attempt = 0; attempt < FLUSH_ATTEMPTS; attempt++) {
+		int r = drain->ops->flush(drain);
+		struct cpuset left = cpus_and(tracker_just_left(drain->tracker), drain->cpus);
+		if (r < 0 || !cpus_any(left))
+			return r;
+
+		CPUSET_FOREACH(cpu, &left)
+			ring_await_switch(&drain->events->rings[cpu]);
+		r = collect(drain->collector);
+
+		struct cpuset copied = events_intake(drain->events, drain->cpus).copied;
+		struct cpuset uncopied =
+			cpus_minus(plan_neighbours(drain->spec, left), plan_neighbours(drain->spec, copied));
+		struct cpuset changed = cpus_minus(tracker_just_left(drain->tracker), left);
+		if (r < 0 || !cpus_any(cpus_and(uncopied, cpus_or(drain->tracker->target.running, changed))))
+			return r;
+	}
+	return 0;
+}
+
 int drains_flush(struct drains *drains)
 {
 	struct drain *drain;
@@ -247,7 +274,7 @@ int drains_flush(struct drains *drains)
 		return r;
 
 	LIST_FOREACH(drain, &drains->all, link)
-		r = r < 0 ? r : drain->ops->flush(drain);
+		r = r < 0 ? r : flush(drain);
 	tracker_settle(drains->collector->tracker, now_nsec(CLOCK_MONOTONIC));
 	return r < 0 ? r : recover(drains->collector);
 }

@@ -241,6 +241,13 @@ uint64_t ring_time_running(const struct ring *ring, enum role role)
 	return total;
 }
 
+/* To read an event that is on, the kernel interrupts its CPU, which cannot answer in the middle of a switch.
+ */
+void ring_await_switch(const struct ring *ring)
+{
+	(void)ring_time_running(ring, ROLE_TRACE);
+}
+
 int ring_watched_fd(struct ring *ring)
 {
 	while (ring->watched < ring_count(ring) && ring_events(ring)[ring->watched].role != ROLE_TRACKING)

@@ -73,6 +73,9 @@ int ring_publish(const struct ring *ring, const struct spec *spec);
 /* How long the events of this role have been on the CPU, in all. */
 uint64_t ring_time_running(const struct ring *ring, enum role role);
 
+/* Returns once a context switch that is under way on the CPU has written all its records. */
+void ring_await_switch(const struct ring *ring);
+
 /* The fd to poll for records, or -1 once every task is gone. Call ring_watch_next on its POLLHUP. */
 int ring_watched_fd(struct ring *ring);
 void ring_watch_next(struct ring *ring);

@@ -459,6 +459,16 @@ bool tracker_note_chunk(struct tracker *tracker, const struct record *record, co
 	return copy == COPY_FRESH || copy == COPY_DOUBTFUL;
 }
 
+struct cpuset tracker_just_left(const struct tracker *tracker)
+{
+	struct cpuset cpus = {0};
+
+	CPUSET_FOREACH(cpu, &tracker->covered)
+		if (tracker->cpus[cpu].just_left)
+			cpuset_add(&cpus, cpu);
+	return cpus;
+}
+
 void tracker_listen(struct tracker *tracker, struct cpuset cpus)
 {
 	cpuset_subtract(&tracker->heard, &cpus);

@@ -77,6 +77,9 @@ bool tracker_note_chunk(struct tracker *tracker, const struct record *record, co
 /* Where the target will be once the backlog is noted. It may overstate `waiting`. */
 struct whereabouts tracker_foresee(const struct tracker *tracker, const struct backlog *backlog);
 
+/* The CPUs whose last record is a traced task's switch-out. Their tracers may still be stopping. */
+struct cpuset tracker_just_left(const struct tracker *tracker);
+
 /* Records are missing, so the target may be on any CPU, and any event may be off. */
 void tracker_lose_track(struct tracker *tracker);
 
