@@ -184,8 +184,10 @@ TEST_BOTH(a_flight_recorder_keeps_what_explains_its_oldest_trace)
 	struct client *alice = connect_as(ALICE);
 	const char *lease = acquire(alice, "detach start flight-size=1M aux-size=128K");
 	cue_worker(alice, CUE(GAP));
-	capture(alice, lease, 200, 100000);
+	capture(alice, lease, 199, 100000);
 
+	/* A worker frees pages when it writes, and only those that the broker has dropped by then. */
+	capture(alice, lease, 1, 100000);
 	struct stat st;
 	assert_ok(fstat(store_find(part_of(lease, "log")), &st));
 	assert_in_range(st.st_blocks * 512, MIB, 10 * MIB);
