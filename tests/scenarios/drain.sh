@@ -234,27 +234,29 @@ gapless_with_two_threads() {
 	expect_calls_as_reported 'in_thread_[01]' 2400000 1680000
 }
 
+# Two busy threads use both cores of a small host, which can then keep the worker's CPU waiting for 70 ms. They fill
+# 1 MiB in less time than that, so this scenario and the next use 4 MiB. Their floor is more than the two rings hold.
 scenario gapless_goes_on_without_a_taken_cpu kernel=7.3
 gapless_goes_on_without_a_taken_cpu() {
-	spawn alice sinkctl record --drain gapless -m,1M --summary summary \
-		-- taskset -c 0,1 in-threads --wait go 200000 200000
+	spawn alice sinkctl record --drain gapless -m,4M --summary summary \
+		-- taskset -c 0,1 in-threads --wait go 800000 800000
 	local recorder=$!
 	await_gate go
 	spawn root chrt -f 60 taskset -c 3 sh -c 'echo >go; while :; do :; done'
 	expect_exit 0 $recorder
-	expect_calls_as_reported 'in_thread_[01]' 400000 160000
+	expect_calls_as_reported 'in_thread_[01]' 1600000 640000
 }
 
 scenario gapless_goes_on_without_the_workers_cpu kernel=6.12
 gapless_goes_on_without_the_workers_cpu() {
-	spawn alice sinkctl record --drain gapless -m,1M --summary summary \
-		-- taskset -c 0,1 in-threads --linger end 200000 200000
+	spawn alice sinkctl record --drain gapless -m,4M --summary summary \
+		-- taskset -c 0,1 in-threads --linger end 800000 800000
 	local recorder=$! cpu
 	await_gate end
 	read -r cpu < <(ps -o psr= -C sinkd-capture)
 	spawn root taskset -c "$cpu" chrt -f 60 sh -c 'echo >end; while :; do :; done'
 	expect_exit 0 $recorder
-	expect_calls_as_reported 'in_thread_[01]' 400000 160000
+	expect_calls_as_reported 'in_thread_[01]' 1600000 640000
 }
 
 scenario a_stuck_reader_freezes_nothing topology=shared,server kernel=7.3
