@@ -92,7 +92,6 @@ install_record_upgrade_purge() {
 	open_gate bob.go
 	await_gate bob.private
 	as bob sinkctl snapshot queued -o queued.data
-	systemctl reset-failed sinkd # which is about to reach its limit of starts
 	kill -STOP "$(sinkd_pid)"
 	open_gate bob.private
 	wait_for test -O /proc/$private/status

@@ -51,3 +51,29 @@ orphans_stay_traced_across_restarts() {
 		expect_calls $name.data alpha 1000
 	done
 }
+
+scenario leases_outlast_restarts_in_quick_succession topology=shared kernel=7.3 timeout=180
+leases_outlast_restarts_in_quick_succession() {
+	local waiter
+	defer systemctl reset-failed sinkd
+	spawn alice taskset -c 1 alpha --wait go --linger end 1000
+	await_gate go
+	as alice sinkctl acquire --name holder -p $!
+	spawn bob beta --wait never 1
+	await_gate never
+	# A client that waits asks the bus for sinkd while it is still stopping, and systemd counts that as a start.
+	spawn bob sinkctl acquire --name waiter --priority background --wait=1h -p $!
+	waiter=$!
+	wait_for lease_is waiter queued
+
+	for _ in {1..6}; do
+		systemctl restart sinkd
+	done
+	wait_for lease_is holder running
+	open_gate go
+	await_gate end
+	as alice sinkctl release holder
+	expect_exit 0 $waiter
+	as alice sinkctl attach holder -o holder.data
+	expect_calls holder.data alpha 1000
+}
