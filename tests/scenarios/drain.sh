@@ -16,7 +16,7 @@ expect_nothing_lost() {
 	local pauses=0
 	if has_per_cpu_sinks && [[ $(jq -r .completeness summary) != complete ]]; then
 		expect_summary summary completeness possible-gaps 'gaps | map(.cause)' '["sink-pause"]'
-		pauses=$(jq '.gaps[0].message | (capture("(?<n>[0-9]+) times").n | tonumber) // 1' summary)
+		pauses=$(count_pauses summary)
 		[[ ! ${3:-} ]] || ((pauses <= $(jq .bytes summary) / ($3 << 20) + 1)) || fail "$pauses pauses are too many"
 	else
 		expect_complete summary

@@ -11,3 +11,4 @@ foreach(area common daemon capture lib decode sinkctl)
 endforeach()
 
 add_test(NAME tools/include-circles COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/include-circles)
+add_test(NAME tools/scenario-counts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/scenario-counts)

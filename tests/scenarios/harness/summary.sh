@@ -33,7 +33,12 @@ expect_complete_but_for_pauses() { # SUMMARY
 	fi
 }
 
+# count_pauses SUMMARY: one gap stands for all pauses up to a Stop, and its message says how many they were
+count_pauses() {
+	jq '[.gaps[] | select(.cause == "sink-pause") | .message | (capture("(?<n>[0-9]+) times").n | tonumber) // 1] | add // 0' "$1"
+}
+
 # but_for_pauses SUMMARY COUNT: prints a range for expect_calls. A pause cuts into two calls at most.
 but_for_pauses() {
-	echo "$(($2 - 2 * $(jq '.gap_counts["sink-pause"] // 0' "$1")))..$2"
+	echo "$(($2 - 2 * $(count_pauses "$1")))..$2"
 }

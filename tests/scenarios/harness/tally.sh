@@ -4,7 +4,8 @@
 # tally FILE [PERF-SCRIPT-ARG...]: prints lines "calls|branches TID FUNCTION COUNT"
 #
 # A call is counted at its call site, since trace can also resume at a function's first instruction. An
-# exception right after a call hides the destination, which is then taken from the site's other calls.
+# exception right after a call hides the destination, which is then taken from the site's other calls. If the site
+# has none, the destination is where the thread's trace resumes.
 #
 # perf 6.1 credits the last branch before a context switch to the next thread. Such a branch leads nowhere,
 # and is given back to the thread that last branched into its function.
@@ -15,6 +16,15 @@ tally() {
 		version == "6.1" && $5 == "0" && name($3) in entered { $1 = entered[name($3)] }
 		version == "6.1" && $5 != "0" { entered[name($6)] = $1 }
 		$4 == "=>" && $2 != "0" { seen[$1 " " $2 " " $3 " " $5 " " $6]++ }
+		$4 == "=>" && $5 != "0" && !in_kernel($5) && $1 in left_at {
+			if (($2 == "0" || in_kernel($2)) && $6 ~ /\+0x0$/ && name($6) != left_function[$1])
+				resumed[$1 SUBSEP left_at[$1] SUBSEP name($6)]++
+			delete left_at[$1]
+		}
+		$4 == "=>" && $2 != "0" && !in_kernel($2) && ($5 == "0" || in_kernel($5)) {
+			left_at[$1] = $2 " " $3
+			left_function[$1] = name($3)
+		}
 		END {
 			for (branch in seen) {
 				split(branch, field, " ")
@@ -33,6 +43,11 @@ tally() {
 				split(key, field, SUBSEP)
 				if (field[2] in callee)
 					total["calls " field[1] " " callee[field[2]]] += hidden[key]
+			}
+			for (key in resumed) {
+				split(key, field, SUBSEP)
+				if (!(field[2] in callee))
+					total["calls " field[1] " " field[3]] += resumed[key]
 			}
 			for (key in total)
 				print key, total[key]
