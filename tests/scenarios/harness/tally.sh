@@ -4,8 +4,9 @@
 # tally FILE [PERF-SCRIPT-ARG...]: prints lines "calls|branches TID FUNCTION COUNT"
 #
 # A call is counted at its call site, since trace can also resume at a function's first instruction. An
-# exception right after a call hides the destination, which is then taken from the site's other calls. If the site
-# has none, the destination is where the thread's trace resumes.
+# exception right after a call hides the destination, which is then taken from the site's other calls. The site
+# may have none, so a function at whose start a thread resumes counts as called at least once. The two lines cannot
+# be paired by their order: when a thread changes CPUs, perf prints its last branch on the old one late.
 #
 # perf 6.1 credits the last branch before a context switch to the next thread. Such a branch leads nowhere,
 # and is given back to the thread that last branched into its function.
@@ -16,15 +17,7 @@ tally() {
 		version == "6.1" && $5 == "0" && name($3) in entered { $1 = entered[name($3)] }
 		version == "6.1" && $5 != "0" { entered[name($6)] = $1 }
 		$4 == "=>" && $2 != "0" { seen[$1 " " $2 " " $3 " " $5 " " $6]++ }
-		$4 == "=>" && $5 != "0" && !in_kernel($5) && $1 in left_at {
-			if (($2 == "0" || in_kernel($2)) && $6 ~ /\+0x0$/ && name($6) != left_function[$1])
-				resumed[$1 SUBSEP left_at[$1] SUBSEP name($6)]++
-			delete left_at[$1]
-		}
-		$4 == "=>" && $2 != "0" && !in_kernel($2) && ($5 == "0" || in_kernel($5)) {
-			left_at[$1] = $2 " " $3
-			left_function[$1] = name($3)
-		}
+		$4 == "=>" && ($2 == "0" || in_kernel($2)) && !in_kernel($5) && $6 ~ /\+0x0$/ { resumed["calls " $1 " " name($6)] }
 		END {
 			for (branch in seen) {
 				split(branch, field, " ")
@@ -44,11 +37,9 @@ tally() {
 				if (field[2] in callee)
 					total["calls " field[1] " " callee[field[2]]] += hidden[key]
 			}
-			for (key in resumed) {
-				split(key, field, SUBSEP)
-				if (!(field[2] in callee))
-					total["calls " field[1] " " field[3]] += resumed[key]
-			}
+			for (key in resumed)
+				if (!(key in total))
+					total[key] = 1
 			for (key in total)
 				print key, total[key]
 		}'
