@@ -42,6 +42,15 @@ full_etf_keeps_the_newest() {
 	expect_calls perf.data alpha 30000..99999
 }
 
+scenario a_steady_workload_keeps_its_pace_untraced topology=shared kernel=6.12
+a_steady_workload_keeps_its_pace_untraced() {
+	local start=${EPOCHREALTIME/[.,]/}
+	alpha --steady 8000000
+	((${EPOCHREALTIME/[.,]/} - start >= 1000000)) || fail "it made more than eight calls in a microsecond"
+	stock_record -e cs_etm//u -- alpha --steady 25000
+	expect_calls perf.data alpha 25000
+}
+
 scenario range_filter kernel=6.12
 range_filter() {
 	stock_record -e cs_etm//u --filter "filter call_alpha @ $(command -v alpha)" -- alpha 1000

@@ -2,7 +2,8 @@
 # Runs that are longer than the buffer, and the honesty of the word "complete".
 
 # expect_calls_as_reported FUNCTION COUNT FLOOR: all if the summary says complete, and otherwise at least FLOOR.
-# A call takes about 14.5 bytes, so a buffer of 1 MiB holds 72,000.
+# A call takes about 14.5 bytes, so a buffer of 1 MiB holds 72,000. The workload must be --steady if its sink
+# can wrap: the tracer is then off until the worker turns it on, and an untraced workload would end in that moment.
 expect_calls_as_reported() {
 	if [[ $(jq -r .completeness summary) == complete ]]; then
 		expect_calls perf.data "$1" "$2"
@@ -33,8 +34,8 @@ confine_sinkd() { # CPUS
 
 scenario auto_outlasts_the_buffer topology=shared,server kernel=6.12
 auto_outlasts_the_buffer() {
-	as alice sinkctl record -m,2M --summary summary -- alpha 600000
-	expect_calls_as_reported alpha 600000 200000
+	as alice sinkctl record -m,2M --summary summary -- alpha --steady 1800000
+	expect_calls_as_reported alpha 1800000 600000
 
 	confine_sinkd 1
 	as alice sinkctl record -m,2M --summary summary -- taskset -c 1 alpha 600000
@@ -95,8 +96,8 @@ gapless_outlasts_a_late_worker() {
 
 scenario cpu_wide_outlasts_the_buffer topology=shared,server kernel=7.3
 cpu_wide_outlasts_the_buffer() {
-	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha 600000
-	expect_calls_as_reported alpha 600000 200000
+	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha --steady 1800000
+	expect_calls_as_reported alpha 1800000 600000
 
 	# The worker moves to the one traced CPU, so a stall of another cannot make it late.
 	sinkctl record -e cs_etm//u -m,2M --drain gapless --summary summary -C 1 -- taskset -c 1 alpha 300000
@@ -159,7 +160,7 @@ trbes_need_no_pinning() {
 
 scenario auto_brakes_threads_that_outrun_it topology=server kernel=6.12
 auto_brakes_threads_that_outrun_it() {
-	spawn alice sinkctl record --summary summary -- in-threads --wait go 500000 500000 500000 500000
+	spawn alice sinkctl record --summary summary -- in-threads --steady --wait go 500000 500000 500000 500000
 	local recorder=$!
 	await_gate go
 	expect_equal "$(ps -L -o cls=,rtprio= -C sinkd-capture | awk '$1 == "FF" && $2 == 1' | wc -l)" "$(nproc)" brakes
@@ -225,7 +226,7 @@ gapless_waits_for_a_slow_reader() {
 
 scenario gapless_with_two_threads topology=shared,server kernel=6.12
 gapless_with_two_threads() {
-	record_with_a_late_reader in-threads --wait go --linger end 1200000 1200000
+	record_with_a_late_reader in-threads --steady --wait go --linger end 1200000 1200000
 	if has_per_cpu_sinks; then
 		expect_nothing_lost 'in_thread_[01]' 2400000
 		return
@@ -239,7 +240,7 @@ gapless_with_two_threads() {
 scenario gapless_goes_on_without_a_taken_cpu kernel=7.3
 gapless_goes_on_without_a_taken_cpu() {
 	spawn alice sinkctl record --drain gapless -m,4M --summary summary \
-		-- taskset -c 0,1 in-threads --wait go 800000 800000
+		-- taskset -c 0,1 in-threads --steady --wait go 800000 800000
 	local recorder=$!
 	await_gate go
 	spawn root chrt -f 60 taskset -c 3 sh -c 'echo >go; while :; do :; done'
@@ -250,7 +251,7 @@ gapless_goes_on_without_a_taken_cpu() {
 scenario gapless_goes_on_without_the_workers_cpu kernel=6.12
 gapless_goes_on_without_the_workers_cpu() {
 	spawn alice sinkctl record --drain gapless -m,4M --summary summary \
-		-- taskset -c 0,1 in-threads --linger end 800000 800000
+		-- taskset -c 0,1 in-threads --steady --linger end 800000 800000
 	local recorder=$! cpu
 	await_gate end
 	read -r cpu < <(ps -o psr= -C sinkd-capture)

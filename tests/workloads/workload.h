@@ -26,7 +26,7 @@ typedef void calls_fn(long count);
 struct workload {
 	const char *wait, *linger; /* gates before and after the calls */
 	long rounds, pause_usec;
-	bool late;
+	bool late, steady;
 	unsigned n_counts;
 	long counts[MAX_COUNTS];
 };
