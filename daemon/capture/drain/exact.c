@@ -29,6 +29,7 @@ struct exact {
 	size_t n_moorings;
 	struct cpuset anchored; /* the CPUs that have an anchor now */
 	bool waited;            /* the last drain did so for the reader, which has rests of its own */
+	uint64_t share_nsec;    /* how long the target must run before the next drain */
 };
 
 static struct exact *exact_of(struct drain *drain)
@@ -212,20 +213,23 @@ static int before_switch(struct drain *drain)
  * force. */
 static void adapt(struct drain *drain, const struct drain_round *round)
 {
+	struct exact *exact = exact_of(drain);
+
 	hold_adapt(drain, round);
-	if (exact_of(drain)->waited)
+	exact->share_nsec = exact->waited ? 0 : round->took / SHARE_DIVISOR;
+	if (exact->waited)
 		return;
 
 	uint64_t period = drain->pace.period;
 	pace_spare_slow_sink(&drain->pace, round->took);
 	drain->pace.period = MAX(period, MIN(drain->pace.period, drain->pace.longest));
-	pace_rest(&drain->pace, round->took / SHARE_DIVISOR);
+	pace_rest(&drain->pace, exact->share_nsec);
 }
 
 static void post_guards(struct drain *drain)
 {
 	blockers_guard(drain->blockers, drain->events->rings, drain->needs_timer ? drain->cpus : CPUS_NONE,
-		       drain->pace.period * 3 / 2);
+		       pace_guard_interval(&drain->pace, exact_of(drain)->share_nsec));
 }
 
 const struct drain_ops exact_drain = {

@@ -74,7 +74,7 @@ static void post_guards(struct drain *drain)
 	CPUSET_FOREACH(cpu, &drain->cpus)
 		if (drain->collector->started && (!several || drain->spec->routes[cpu].kind == DEVICE_TRBE))
 			cpuset_add(&cpus, cpu);
-	blockers_guard(drain->blockers, drain->events->rings, cpus, drain->pace.period * 3 / 2);
+	blockers_guard(drain->blockers, drain->events->rings, cpus, pace_guard_interval(&drain->pace, 0));
 }
 
 static int flush(struct drain *drain)

@@ -79,6 +79,11 @@ void pace_rest(struct pace *pace, uint64_t nsec)
 	pace->period = MAX(pace->period, MIN(nsec, NSEC_PER_SEC));
 }
 
+uint64_t pace_guard_interval(const struct pace *pace, uint64_t share_nsec)
+{
+	return MIN(pace->period, MAX(pace->longest, share_nsec)) * 3 / 2;
+}
+
 bool pace_is_behind(struct pace *pace, uint64_t trace_bytes, uint64_t now)
 {
 	if (trace_bytes > pace->trace_aim * 3 / 2)

@@ -51,5 +51,11 @@ bool pace_has_room(const struct pace *pace, uint64_t level, uint64_t growth);
 /* Makes the next period at least this long, up to a second. */
 void pace_rest(struct pace *pace, uint64_t nsec);
 
+/*
+ * How long a guard may sleep. A worker that was delayed rests afterwards, which stretches the period beyond
+ * what the sink holds. The guards do not follow that, except to leave the target its `share_nsec` of the CPU.
+ */
+uint64_t pace_guard_interval(const struct pace *pace, uint64_t share_nsec);
+
 /* Whether this drain, or one in the last second, brought well over the aim: the worker is falling behind. */
 bool pace_is_behind(struct pace *pace, uint64_t trace_bytes, uint64_t now);

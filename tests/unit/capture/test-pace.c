@@ -53,6 +53,20 @@ TEST(records_set_the_pace_too_but_never_beyond_the_floor)
 	assert_int_equal(pace.period, PACE_MIN_NSEC);
 }
 
+TEST(guards_wake_before_the_sink_is_full_however_long_the_worker_rests)
+{
+	const uint64_t bytes_per_usec = 100, share = NSEC_PER_SEC / 20;
+	struct pace pace = pace_start(limits);
+
+	(void)run_at(&pace, bytes_per_usec, 30);
+	assert_int_equal(pace_guard_interval(&pace, 0), pace.period * 3 / 2);
+
+	pace_rest(&pace, NSEC_PER_SEC / 5);
+	assert_in_range(pace_guard_interval(&pace, 0) / NSEC_PER_USEC * bytes_per_usec, pace.trace_aim,
+			limits.sink_size * 3 / 4);
+	assert_int_equal(pace_guard_interval(&pace, share), share * 3 / 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -60,6 +74,7 @@ int main(void)
 		cmocka_unit_test(a_burst_after_silence_fits_and_shortens_the_period_at_once),
 		cmocka_unit_test(a_flight_recorder_gets_small_chunks),
 		cmocka_unit_test(records_set_the_pace_too_but_never_beyond_the_floor),
+		cmocka_unit_test(guards_wake_before_the_sink_is_full_however_long_the_worker_rests),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
