@@ -94,6 +94,19 @@ gapless_outlasts_a_late_worker() {
 	expect_nothing_lost alpha 500000
 }
 
+# QEMU's main thread is away for as long as the target takes to fill its buffer several times.
+scenario gapless_outlasts_a_busy_host topology=shared kernel=7.3
+gapless_outlasts_a_busy_host() {
+	need_board
+	spawn alice sinkctl record --drain gapless -m,1M --summary summary -- taskset -c 0 alpha --wait go 600000
+	local recorder=$!
+	await_gate go
+	board-switch starve-qemu 200000
+	open_gate go
+	expect_exit 0 $recorder
+	expect_nothing_lost alpha 600000
+}
+
 scenario cpu_wide_outlasts_the_buffer topology=shared,server kernel=7.3
 cpu_wide_outlasts_the_buffer() {
 	sinkctl record -e cs_etm//u -m,2M --summary summary -a -- alpha --steady 1800000
